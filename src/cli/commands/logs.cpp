@@ -14,19 +14,12 @@ void relay_json(Session& session, JobId id, const LogView& view) {
   api::Client& client = session.client();
   client.persist([&] {
     client.open({.path = http::with_query(api::job_path(id, "/logs"), query)});
-    std::string pending;
-    for (std::string_view piece; !(piece = client.read_some()).empty();) {
-      pending += piece;
-      const size_t whole = pending.rfind('\n') + 1;
-      for (const std::string_view line :
-           split(trim(std::string_view{pending}.substr(0, whole)), '\n')) {
-        const auto entry = from_json<api::LogEntry>(line);
-        int64_t& end = printed[{entry.attempt, entry.stream}];
-        if (entry.offset < end) continue;
-        print(fmt::format("{}\n", line));
-        end = entry.offset + std::ssize(entry.text);
-      }
-      pending.erase(0, whole);
+    while (const auto line = client.next_line()) {
+      const auto entry = from_json<api::LogEntry>(*line);
+      int64_t& end = printed[{entry.attempt, entry.stream}];
+      if (entry.offset < end) continue;
+      print(fmt::format("{}\n", *line));
+      end = entry.offset + std::ssize(entry.text);
     }
   });
 }
