@@ -1,17 +1,14 @@
 #include "api/asset_wire.hpp"
 
-#include <algorithm>
-
 #include "base/enums.hpp"
 #include "http/message.hpp"
 
 namespace sortie::api {
 
 bool is_archive_name(std::string_view name) {
-  constexpr std::array endings{".zip",     ".tar",  ".tar.gz", ".tgz",     ".tar.xz",   ".txz",
-                               ".tar.bz2", ".tbz2", ".tbz",    ".tar.zst", ".tar.zstd", ".tzst"};
-  const std::string lower = lowercase(name);
-  return std::ranges::any_of(endings, [&](const char* ending) { return lower.ends_with(ending); });
+  return ends_with_any(lowercase(name),
+                       {".zip", ".tar", ".tar.gz", ".tgz", ".tar.xz", ".txz", ".tar.bz2", ".tbz2",
+                        ".tbz", ".tar.zst", ".tar.zstd", ".tzst"});
 }
 
 std::string assets_path(AssetKind kind) { return fmt::format("/{}s", name_of(kind)); }

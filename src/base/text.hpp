@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -19,6 +20,7 @@ std::string replace_all(std::string_view text, std::string_view from, std::strin
 inline bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
+bool ends_with_any(std::string_view text, std::initializer_list<std::string_view> endings);
 
 template <class Parts>
 std::string join(const Parts& parts, std::string_view separator) {

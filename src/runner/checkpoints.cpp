@@ -57,16 +57,13 @@ bool is_binary(const Candidate& candidate) {
 }
 
 bool is_named_as_checkpoint(std::string_view path) {
-  constexpr std::array endings{".pt", ".pth",   ".ckpt",        ".bin",      ".pkl",   ".npy",
-                               ".h5", ".keras", ".safetensors", ".pdparams", ".pdopt", ".tar"};
-  return std::ranges::any_of(endings, [&](const char* ending) { return path.ends_with(ending); });
+  return ends_with_any(path, {".pt", ".pth", ".ckpt", ".bin", ".pkl", ".npy", ".h5", ".keras",
+                              ".safetensors", ".pdparams", ".pdopt", ".tar"});
 }
 
 // A database is made to be open all the time, and to be cut off.
 bool is_database(const Candidate& candidate) {
-  constexpr std::array endings{"-wal", "-shm", "-journal", ".mdb"};
-  return std::ranges::any_of(
-             endings, [&](const char* ending) { return candidate.path.ends_with(ending); }) ||
+  return ends_with_any(candidate.path, {"-wal", "-shm", "-journal", ".mdb"}) ||
          read_at(candidate.file, 0, 15, candidate.path) == "SQLite format 3";
 }
 
@@ -91,10 +88,9 @@ bool shrank_at_death(const Candidate& candidate, const Ending& ending) {
 }  // namespace
 
 bool is_log_like(const WrittenFile& file) {
-  constexpr std::array endings{".log", ".txt", ".out", ".err", ".csv", ".tsv", ".jsonl", ".wandb"};
   return file.appending || contains(base_name(file.path), "tfevents") ||
-         std::ranges::any_of(endings,
-                             [&](const char* ending) { return file.path.ends_with(ending); });
+         ends_with_any(file.path,
+                       {".log", ".txt", ".out", ".err", ".csv", ".tsv", ".jsonl", ".wandb"});
 }
 
 std::string family_of(std::string_view name) {
