@@ -40,58 +40,49 @@ void apply_metadata(int file, const Entry& entry, std::string_view path) {
   futimens(file, times.data());
 }
 
-class Unpacker {
+// Where the entries beneath `top`, a path in the snapshot, go. For one thread at a time.
+class Destination {
  public:
-  Unpacker(Download& download, const Located& what, int folder, std::string name, Clearing clearing,
-           const Progress& skipped)
-      : download_(download),
-        what_(what),
-        folder_(folder),
-        cursor_(folder),
-        name_(std::move(name)),
-        clearing_(clearing),
-        skipped_(skipped) {}
+  Destination(std::string_view top, int folder, std::string_view name)
+      : top_(top), name_(name), cursor_(folder) {}
 
-  void run(const std::function<bool(const Located&)>& wants_file) {
-    if (!name_.empty()) place(what_);
-    if (what_.entry->type == EntryType::folder) {
-      download_.walk(what_, [&](const Located& found) {
-        if (!wants_file || found.entry->type != EntryType::file || wants_file(found)) place(found);
-      });
-    }
-    // The largest first, so that none is left to finish alone.
-    std::ranges::stable_sort(pending_, std::greater{},
-                             [](const Batch& batch) { return batch.size / batch_content; });
-    download_.share_out(pending_.size(), [this](Download& download, size_t index) {
-      const std::string encoded = std::move(pending_[index].encoded);
-      std::deque<Entry> entries;
-      std::vector<Located> files;
-      for (Decoder in{encoded, "a list of files"}; !in.done();) {
-        files.push_back({std::string{in.string()}, &entries.emplace_back(take_entry(in))});
-      }
-      Unpacker{download, what_, folder_, name_, clearing_, skipped_}.fetch(files);
-    });
+  std::string path_of(const Located& found) const {
+    return join_path(name_, path_within(top_, found.path).value_or(""));
   }
+  // Valid until the next call.
+  int folder_of(std::string_view path) { return cursor_.open(parent_of(path)); }
 
  private:
-  // Files to fetch in one request. They are encoded, since there may be millions.
-  struct Batch {
-    std::string encoded;
-    int64_t size = 0;
-  };
-  static constexpr size_t batch_encoded = 128 * KiB;
-  static constexpr int64_t batch_content = 32 * MiB;
+  std::string_view top_, name_;
+  FolderCursor cursor_;
+};
 
-  std::string local_path(const Located& found) const {
-    return join_path(name_, path_within(what_.path, found.path).value_or(""));
+// Files to fetch in one request. They are encoded, since there may be millions.
+struct Batch {
+  std::string encoded;
+  int64_t size = 0;
+};
+constexpr size_t batch_encoded = 128 * KiB;
+constexpr int64_t batch_content = 32 * MiB;
+
+// Makes folders and links, clears the way, and notes the files that must be fetched.
+class Placer {
+ public:
+  Placer(Destination destination, Clearing clearing, const Progress& skipped)
+      : destination_(std::move(destination)), clearing_(clearing), skipped_(skipped) {}
+
+  // The largest first, so that none is left to finish alone.
+  std::vector<Batch> batches() && {
+    std::ranges::stable_sort(pending_, std::greater{},
+                             [](const Batch& batch) { return batch.size / batch_content; });
+    return std::move(pending_);
   }
-  int parent_folder(const Located& found) { return cursor_.open(parent_of(local_path(found))); }
 
   void place(const Located& found) {
     const Entry& entry = *found.entry;
-    const std::string path = local_path(found);
+    const std::string path = destination_.path_of(found);
     const std::string name{base_name(path)};
-    const int folder = cursor_.open(parent_of(path));
+    const int folder = destination_.folder_of(path);
     const auto there = status_at(folder, name);
     if (entry.type == EntryType::whiteout) {
       if (clearing_ == Clearing::allowed) remove_tree(folder, name);
@@ -128,6 +119,7 @@ class Unpacker {
     }
   }
 
+ private:
   bool keep_if_equal(int folder, const std::string& name, const struct stat& there,
                      const Entry& entry) {
     if (!S_ISREG(there.st_mode) || there.st_size != entry.content.size) return false;
@@ -139,7 +131,31 @@ class Unpacker {
     return true;
   }
 
-  void fetch(std::span<const Located> files) {
+  Destination destination_;
+  Clearing clearing_;
+  const Progress& skipped_;
+  FullSink nowhere_;
+  Upload hasher_{nowhere_};
+  std::vector<Batch> pending_;
+};
+
+// Fetches files into folders that are there already.
+class Fetcher {
+ public:
+  Fetcher(Download& download, Destination destination)
+      : download_(download), destination_(std::move(destination)) {}
+
+  void fetch(const Batch& batch) {
+    std::deque<Entry> entries;
+    std::vector<Located> files;
+    for (Decoder in{batch.encoded, "a list of files"}; !in.done();) {
+      files.push_back({std::string{in.string()}, &entries.emplace_back(take_entry(in))});
+    }
+    fetch_files(files);
+  }
+
+ private:
+  void fetch_files(std::span<const Located> files) {
     size_t finished = 0;
     std::set<size_t> restarted;
     while (finished < files.size()) {
@@ -158,6 +174,10 @@ class Unpacker {
     }
   }
 
+  int parent_folder(const Located& file) {
+    return destination_.folder_of(destination_.path_of(file));
+  }
+
   int64_t present(const Located& file) {
     if (file.entry->content.kind != ObjectKind::list) return 0;
     const auto partial = status_at(parent_folder(file), partial_name(*file.entry));
@@ -168,30 +188,22 @@ class Unpacker {
     const int fresh = present(file) == 0 ? O_TRUNC : 0;
     Fd partial = try_open(parent_folder(file), partial_name(*file.entry),
                           O_RDWR | O_CREAT | O_NOFOLLOW | fresh);
-    if (!partial) throw system_error("write", local_path(file));
+    if (!partial) throw system_error("write", destination_.path_of(file));
     return partial;
   }
 
   void complete(const Located& file, int partial) {
-    const std::string path = local_path(file);
+    const std::string path = destination_.path_of(file);
     const std::string name{base_name(path)};
     apply_metadata(partial, *file.entry, path);
-    const int folder = parent_folder(file);
+    const int folder = destination_.folder_of(path);
     if (renameat(folder, partial_name(*file.entry).c_str(), folder, name.c_str()) != 0) {
       throw system_error("write", path);
     }
   }
 
   Download& download_;
-  const Located& what_;
-  int folder_;
-  FolderCursor cursor_;
-  std::string name_;
-  Clearing clearing_;
-  const Progress& skipped_;
-  FullSink nowhere_;
-  Upload hasher_{nowhere_};
-  std::vector<Batch> pending_;
+  Destination destination_;
 };
 
 }  // namespace
@@ -199,7 +211,19 @@ class Unpacker {
 void unpack(Download& download, const Located& what, int folder, const std::string& name,
             Clearing clearing, const Progress& skipped,
             const std::function<bool(const Located&)>& wants_file) {
-  Unpacker{download, what, folder, name, clearing, skipped}.run(wants_file);
+  Placer placer{{what.path, folder, name}, clearing, skipped};
+  if (!name.empty()) placer.place(what);
+  if (what.entry->type == EntryType::folder) {
+    download.walk(what, [&](const Located& found) {
+      if (!wants_file || found.entry->type != EntryType::file || wants_file(found))
+        placer.place(found);
+    });
+  }
+  std::vector<Batch> batches = std::move(placer).batches();
+  download.share_out(batches.size(), [&](Download& own, size_t index) {
+    const Batch batch = std::move(batches[index]);
+    Fetcher{own, {what.path, folder, name}}.fetch(batch);
+  });
 }
 
 }  // namespace sortie
