@@ -6,7 +6,8 @@ import pytest
 
 from assets import MiB, add, fetched, lay_out, listed, noise, tree_of
 from harness import PATIENCE, wait_until
-from test_code_transfer import RESUMED_UPLOAD, SIZE, Relay, run_through
+from relay import Relay
+from test_code_transfer import RESUMED_UPLOAD, SIZE, run_through
 
 interruptions = pytest.mark.parametrize("interruption", ["connection", "client"])
 
