@@ -135,7 +135,25 @@ INSERT INTO job_values
   SELECT 0, key, jobs.id, coalesce(value, 'true') FROM jobs, json_each(spec, '$.params');
 )sql";
 
-constexpr std::array steps{version_1, version_2};
+// An object has its row in one of the two tables.
+constexpr const char* version_3 = R"sql(
+CREATE TABLE fresh_objects (
+  project INTEGER NOT NULL,
+  digest BLOB NOT NULL,
+  kind INTEGER NOT NULL,
+  size INTEGER NOT NULL,
+  count INTEGER NOT NULL,
+  pack INTEGER NOT NULL,
+  offset INTEGER NOT NULL,
+  length INTEGER NOT NULL,
+  damaged INTEGER NOT NULL,
+  PRIMARY KEY (digest, project)
+) WITHOUT ROWID;
+
+CREATE VIEW all_objects AS SELECT * FROM objects UNION ALL SELECT * FROM fresh_objects;
+)sql";
+
+constexpr std::array steps{version_1, version_2, version_3};
 
 }  // namespace
 

@@ -9,10 +9,13 @@ namespace {
 
 constexpr size_t most_windows = 4;
 constexpr int64_t first_window = 64 * KiB;
+// A larger object takes longer to hash than to look up.
+constexpr size_t small_object = 4 * KiB;
 
 }  // namespace
 
 std::string RecordReader::read(const Digest& digest) {
+  if (auto record = read_next(digest)) return std::move(*record);
   const auto locate = [&] {
     auto place = database_.read(
         [&](db::Session& session) { return db::locate_object(session, project_, digest); });
@@ -28,6 +31,24 @@ std::string RecordReader::read(const Digest& digest) {
   // Garbage collection may have just moved it, or only a part of the pack may be lost.
   const db::ObjectPlace present = locate();
   return blobs_.read(present.pack, present.object.offset, present.object.length);
+}
+
+// Spares the lookup if the object follows the last one. It must match its hash, since only the
+// index knows whether a damaged copy has been replaced.
+std::optional<std::string> RecordReader::read_next(const Digest& digest) {
+  if (windows_.empty() || windows_.front().next >= windows_.front().bytes.size())
+    return std::nullopt;
+  Window& window = windows_.front();
+  try {
+    const Record record = parse_record(std::string_view{window.bytes}.substr(window.next));
+    if (record.digest != digest || record.size > small_object) return std::nullopt;
+    codec_.open(record);
+    window.next += record.whole.size();
+    return std::string{record.whole};
+  } catch (const Error& error) {
+    if (error.code() != Code::damaged) throw;
+    return std::nullopt;  // or it goes on beyond the window
+  }
 }
 
 // A reader that goes on where its window ends gets one that is eight times as long.
@@ -49,6 +70,7 @@ std::string RecordReader::read_at(const db::ObjectPlace& place) {
                                std::max(length, std::min(wanted, place.pack_size.count - offset)));
     window.offset = offset;
   }
+  window.next = static_cast<size_t>(offset + length - window.offset);
   return window.bytes.substr(static_cast<size_t>(offset - window.offset),
                              static_cast<size_t>(length));
 }

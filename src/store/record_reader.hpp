@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "db/objects.hpp"
+#include "snapshot/pack.hpp"
 #include "store/blobs.hpp"
 
 namespace sortie {
@@ -22,13 +23,16 @@ class RecordReader {
     std::string pack;
     int64_t offset = 0;
     std::string bytes;
+    size_t next = 0;  // where in the bytes the record that was read last ends
   };
 
+  std::optional<std::string> read_next(const Digest& digest);
   std::string read_at(const db::ObjectPlace& place);
 
   db::Database& database_;
   Blobs& blobs_;
   ProjectId project_;
+  Codec codec_;
   std::deque<Window> windows_;  // one for a pack, the last used first
 };
 

@@ -25,17 +25,32 @@ struct Sifted {
   std::vector<Digest> relied_on;  // what they refer to in earlier packs, and they themselves
 };
 
+// Looked up in the index's order, so that each of its pages is read once.
+std::unordered_map<Digest, Ref> already_held(db::Session& session, ProjectId project,
+                                             std::span<const Record> records) {
+  std::vector<Digest> digests;
+  for (const Record& record : records) digests.push_back(record.digest);
+  std::ranges::sort(digests);
+  std::unordered_map<Digest, Ref> held;
+  for (const Digest& digest : digests) {
+    if (const auto found = db::find_object(session, project, digest)) held.emplace(digest, *found);
+  }
+  return held;
+}
+
 Sifted sift(db::Session& session, ProjectId project, std::string_view pack) {
   Codec codec;
   Sifted sifted;
+  const std::vector<Record> records = parse_pack(pack);
+  const auto old = already_held(session, project, records);
   std::unordered_map<Digest, Ref> known;
   const auto held = [&](const Digest& digest) {
     const auto found = known.find(digest);
     return found != known.end() ? found->second : db::find_object(session, project, digest);
   };
   int64_t offset = std::ssize(pack_header());
-  for (const Record& record : parse_pack(pack)) {
-    if (held(record.digest)) {
+  for (const Record& record : records) {
+    if (old.contains(record.digest) || known.contains(record.digest)) {
       sifted.known.push_back(record.digest);
       continue;
     }
