@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/paths.hpp"
+#include "snapshot/read_ahead.hpp"
 
 namespace sortie {
 namespace {
@@ -64,7 +65,12 @@ std::optional<Ref> Capture::folder(int folder, const std::string& path, const No
   }
   FolderWriter tree{upload_};
   const auto add_further = [&] { tree.add(std::move(further.extract(further.begin()).mapped())); };
+  // Results were written a moment ago, and a file that the ledger knows is seldom read.
+  ReadAhead ahead{folder, names, [&](const std::string& name) {
+                    return !rules_.results && !earlier_.find(join_path(path, name));
+                  }};
   for (const std::string& name : names) {
+    ahead.step();
     while (!further.empty() && further.begin()->first < name) add_further();
     further.erase(name);
     auto entry = take({folder, name, join_path(path, name),
