@@ -1,6 +1,7 @@
 """What is measured of datasets."""
 
 import os
+import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
@@ -41,13 +42,17 @@ def evict(folder: Path) -> None:
         os.close(file)
 
 
-def add_and_get(trial: Trial, store: Keeper, source: Path, result: Result, name: str) -> None:
+def add_and_get(trial: Trial, store: Keeper, source: Path) -> tuple[float, float]:
+    """The milliseconds that each took."""
     copy = trial.new_folder() / "copy"
     trial.flush()
-    with milliseconds(result, name):
-        store.add(source)
-        store.get(copy)
+    start = time.perf_counter()
+    store.add(source)
+    added = time.perf_counter()
+    store.get(copy)
+    got = time.perf_counter()
     run(["diff", "--recursive", "--brief", source, copy], os.environ)
+    return (added - start) * 1000, (got - added) * 1000
 
 
 def dataset(trial: Trial) -> list[Result]:
@@ -58,7 +63,7 @@ def dataset(trial: Trial) -> list[Result]:
     write_random_file(source / "weights.bin", LARGE_FILE_MB)
     for name in trial.turns(range(trial.rounds)):
         with keeper(name, trial.sortie_program, trial.new_folder()) as store:
-            add_and_get(trial, store, source, result, name)
+            result.add(name, sum(add_and_get(trial, store, source)))
     return [result]
 
 
@@ -105,27 +110,34 @@ def cached(trial: Trial) -> list[Result]:
 
 
 def million(trial: Trial) -> list[Result]:
-    times = {}
-    for count in (100_000, 1_000_000):
-        times[count] = Result(f"files-{count}", f"add and then get {count:,} tiny files", "ms")
-    sources = {count: trial.new_folder() for count in times}
+    few, many = 100_000, 1_000_000
+    steps = {"files": "add and then get", "add": "add", "get": "get"}
+    results: dict[str, Result] = {}
+
+    def record(key: str, title: str, unit: str, name: str, sample: float) -> None:
+        results.setdefault(key, Result(key, title, unit)).add(name, sample)
+
+    sources = {count: trial.new_folder() for count in (few, many)}
     for count, source in sources.items():
         write_tiny_files(source, count)
-    growth = Result("files-growth", "the second over the first", "times")
-    peaks: dict[str, Result] = {}
     for name in trial.turns(range(trial.rounds)):
-        for count, result in times.items():
+        times = {}
+        for count, source in sources.items():
             with keeper(name, trial.sortie_program, trial.new_folder()) as store:
                 trial.flush()
-                evict(sources[count])
-                add_and_get(trial, store, sources[count], result, name)
-                for program, size in store.peak_bytes().items() if count == max(times) else ():
-                    title = f"peak memory of the {program} with a million files"
-                    peak = peaks.setdefault(program, Result(f"files-{program}", title, "MB"))
-                    peak.add(name, size / MEGABYTE)
-        few, many = (result.samples[name][-1] for result in times.values())
-        growth.add(name, many / few)
-    return [*times.values(), growth, *peaks.values()]
+                evict(source)
+                add, get = add_and_get(trial, store, source)
+                times[count] = {"files": add + get, "add": add, "get": get}
+                peaks = store.peak_bytes() if count == many else {}
+        for key, step in steps.items():
+            for count, took in times.items():
+                record(f"{key}-{count}", f"{step} {count:,} tiny files", "ms", name, took[key])
+            growth = times[many][key] / times[few][key]
+            record(f"{key}-growth", "the second over the first", "times", name, growth)
+        for program, size in peaks.items():
+            title = f"peak memory of the {program} with a million files"
+            record(f"files-{program}", title, "MB", name, size / MEGABYTE)
+    return list(results.values())
 
 
 DATA_BENCHMARKS = {
