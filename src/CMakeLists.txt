@@ -8,11 +8,12 @@ sortie_layer(core sortie_base)
 
 sortie_layer(snapshot sortie_core zstd::libzstd_static)
 sortie_layer(http sortie_base Boost::url OpenSSL::SSL)
+sortie_layer(devices sortie_core ${CMAKE_DL_LIBS})
 
 sortie_layer(api sortie_snapshot sortie_http)
 sortie_layer(db sortie_snapshot SQLiteCpp SQLite::SQLite3)
 sortie_layer(cloud sortie_http CURL::libcurl)
-sortie_layer(sandbox sortie_core)
+sortie_layer(sandbox sortie_devices)
 
 sortie_layer(pools sortie_api sortie_sandbox)
 sortie_layer(store sortie_db sortie_cloud)

@@ -10,4 +10,8 @@ SORTIE_JSON(api::Orders);
 SORTIE_JSON(api::Report);
 SORTIE_JSON(api::Ticket);
 
+SORTIE_JSON(api::MachineSettings);
+SORTIE_JSON_WITH_SCHEMA(api::SetupAnswer);
+SORTIE_JSON_WITH_SCHEMA(api::SetupResult);
+
 }  // namespace sortie

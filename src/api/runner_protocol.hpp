@@ -1,7 +1,9 @@
 #pragma once
 
 #include "api/log_files.hpp"
+#include "core/device.hpp"
 #include "core/ending.hpp"
+#include "core/image.hpp"
 
 // Between a runner and the server. The runner dials, and upgrades the connection to frames. Each
 // side sends its whole state rather than events, so a lost connection loses nothing, and every
@@ -20,9 +22,20 @@ struct Ticket {
   std::string node_folder;
   // An earlier runner died. This one saves what that left, and never starts the command.
   bool collect = false;
+  bool contained = false;  // the job has an image
 };
-BOOST_DESCRIBE_STRUCT(Ticket, (), (home, token, attempt, job, node, node_folder, collect))
+BOOST_DESCRIBE_STRUCT(Ticket, (),
+                      (home, token, attempt, job, node, node_folder, collect, contained))
 constexpr const char* ticket_variable = "SORTIE_TICKET";
+
+// What a pool's settings say of its machines.
+struct MachineSettings {
+  std::string runtime;  // a name or a path; empty for crun, else runc
+  Strings cdi{"/etc/cdi", "/var/run/cdi"};
+  std::string cgroup;            // that was delegated to the server's user, if any
+  Duration probe_timeout = 30s;  // for a vendor's tool or library
+};
+BOOST_DESCRIBE_STRUCT(MachineSettings, (), (runtime, cdi, cgroup, probe_timeout))
 
 // The server's first frame on every connection.
 struct Assignment {
@@ -36,11 +49,15 @@ struct Assignment {
   Bytes log_size;
   LogPosition log_held;  // how much of the log the server has
   LogPosition series_held;
-  Bytes cache_size;  // for datasets and models on the node
+  Bytes cache_size;  // for images, datasets and models on the node
+  MachineSettings machine;
+  std::optional<ImageContent> image;
+  std::vector<Device> devices;
+  Environment hiding;  // the variables that hide the node's other devices
 };
 BOOST_DESCRIBE_STRUCT(Assignment, (),
                       (attempt, nodes, owner, spec, inherited, resume, started_at, log_size,
-                       log_held, series_held, cache_size))
+                       log_held, series_held, cache_size, machine, image, devices, hiding))
 
 // Follows the assignment, and again whenever it changes.
 struct Orders {
@@ -49,9 +66,11 @@ struct Orders {
   bool log_refused = false;      // the server cannot store it now: report, and dial again later
   bool confirmed = false;        // all is durable: clear up and exit
 
+  int save_root = 0;  // goes up whenever the changes to the image are wanted
+
   bool operator==(const Orders&) const = default;
 };
-BOOST_DESCRIBE_STRUCT(Orders, (), (stop, time, log_refused, confirmed))
+BOOST_DESCRIBE_STRUCT(Orders, (), (stop, time, log_refused, confirmed, save_root))
 
 // From the runner. One with results follows the whole log and series, and the request that saved
 // them.
@@ -62,8 +81,22 @@ struct Report {
   Strings notices;
   std::optional<Ending> ending;  // no process of the job is left
   std::optional<Results> results;
+  std::optional<SavedRoot> root;
 };
-BOOST_DESCRIBE_STRUCT(Report, (), (waiting, metrics, started_at, notices, ending, results))
+BOOST_DESCRIBE_STRUCT(Report, (), (waiting, metrics, started_at, notices, ending, results, root))
+
+// Asks for the cached result of a setup, or hands a new one in.
+struct SetupResult {
+  Digest key;
+  bool done = false;
+  std::optional<Digest> changes;  // an uploaded snapshot; none if it changed nothing
+};
+BOOST_DESCRIBE_STRUCT(SetupResult, (), (key, done, changes))
+
+struct SetupAnswer {
+  std::optional<ImageContent> image;  // which is now the job's; none if the setup has yet to run
+};
+BOOST_DESCRIBE_STRUCT(SetupAnswer, (), (image))
 
 namespace frame {
 constexpr char assignment = 'A';

@@ -41,4 +41,16 @@ class RemoteSource final : public Source {
   bool open_ = false;
 };
 
+// Calls `upload` with false, and once more with true should the store lack some of what it names:
+// what was remembered as sent may have been collected or lost since.
+template <class Work>
+auto with_second_upload(Work upload) {
+  try {
+    return upload(false);
+  } catch (const Error& error) {
+    if (error.code() != Code::snapshot_missing) throw;
+  }
+  return upload(true);
+}
+
 }  // namespace sortie::api

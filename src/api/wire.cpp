@@ -22,6 +22,7 @@ int status_for(Code code) {
       return 405;
     case Code::conflict:
     case Code::snapshot_missing:
+    case Code::image_missing:
       return 409;
     case Code::too_large:
       return 413;
@@ -30,6 +31,8 @@ int status_for(Code code) {
     case Code::unreachable:
     case Code::store_unavailable:
       return 503;
+    case Code::registry:
+      return 502;
     case Code::no_space:
       return 507;
     default:

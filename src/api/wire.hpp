@@ -39,8 +39,12 @@ struct Placement {
   std::string pool;
   Resources needs;
   std::vector<Input> datasets, models;  // as they would be pinned
+  std::optional<std::string> image;     // likewise
+  std::optional<DeviceRequest> gpus;
+  std::optional<Credits> price;  // for an hour, with a flavor
+  Strings warnings;
 };
-BOOST_DESCRIBE_STRUCT(Placement, (), (pool, needs, datasets, models))
+BOOST_DESCRIBE_STRUCT(Placement, (), (pool, needs, datasets, models, image, gpus, price, warnings))
 
 struct JobUpdate {
   std::optional<Duration> time;
@@ -88,8 +92,9 @@ struct PoolInfo {
   Resources capacity;
   Resources free;
   int64_t queued = 0;
+  Gpus gpus, free_gpus;
 };
-BOOST_DESCRIBE_STRUCT(PoolInfo, (), (name, type, capacity, free, queued))
+BOOST_DESCRIBE_STRUCT(PoolInfo, (), (name, type, capacity, free, queued, gpus, free_gpus))
 
 struct ServerInfo {
   ServerId id;

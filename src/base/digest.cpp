@@ -13,13 +13,26 @@
 
 namespace sortie {
 
+Hasher::Hasher() {
+  static_assert(sizeof(SHA256_CTX) <= sizeof state_);
+  SHA256_Init(reinterpret_cast<SHA256_CTX*>(state_.data()));
+}
+
+void Hasher::add(std::string_view bytes) {
+  SHA256_Update(reinterpret_cast<SHA256_CTX*>(state_.data()), bytes.data(), bytes.size());
+}
+
+Digest Hasher::finish() {
+  std::array<char, Digest::size> bytes;
+  SHA256_Final(reinterpret_cast<unsigned char*>(bytes.data()),
+               reinterpret_cast<SHA256_CTX*>(state_.data()));
+  return Digest::from_bytes({bytes.data(), bytes.size()});
+}
+
 Digest Digest::of(std::initializer_list<std::string_view> parts) {
-  SHA256_CTX state;
-  SHA256_Init(&state);
-  for (const std::string_view part : parts) SHA256_Update(&state, part.data(), part.size());
-  Digest digest;
-  SHA256_Final(reinterpret_cast<unsigned char*>(digest.bytes_.data()), &state);
-  return digest;
+  Hasher hasher;
+  for (const std::string_view part : parts) hasher.add(part);
+  return hasher.finish();
 }
 
 Digest Digest::from_bytes(std::string_view bytes) {

@@ -29,6 +29,17 @@ class Digest {
   std::array<char, size> bytes_{};
 };
 
+// Makes a Digest of bytes that come in parts.
+class Hasher {
+ public:
+  Hasher();
+  void add(std::string_view bytes);
+  Digest finish();
+
+ private:
+  alignas(8) std::array<char, 112> state_;
+};
+
 // `length` unpredictable bytes, in hexadecimal.
 std::string random_hex(size_t length);
 // Takes the same time wherever the two differ.

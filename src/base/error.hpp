@@ -22,6 +22,8 @@ BOOST_DEFINE_ENUM_CLASS(Code,
                         too_large,          // over a stated limit
                         never_fits,         // more than the pool has
                         snapshot_missing,   // refers to content that was not uploaded
+                        image_missing,      // names an image that has not been pulled
+                        registry,           // an image registry does not answer, or refuses
                         no_space,           // a disk or quota is full
                         unreachable,        // no connection, or a lost one: worth another try
                         store_unavailable,  // an S3 service does not answer, or refuses

@@ -56,6 +56,11 @@ void replace_file(const std::string& path, std::string_view content, Sync sync) 
   if (sync == Sync::yes) sync_folder(std::string{parent_of(path)});
 }
 
+bool write_setting(const std::string& path, std::string_view text) {
+  const Fd file = try_open(AT_FDCWD, path, O_WRONLY);
+  return file && write(file.get(), text.data(), text.size()) == std::ssize(text);
+}
+
 bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 
 bool is_folder(const std::string& path) {
@@ -183,6 +188,8 @@ bool try_lock(int fd, std::string_view name) {
   throw system_error("lock", name)
       .hint("set SORTIE_HOME to a folder on a disk that has file locks");
 }
+
+std::string path_of(const Fd& fd) { return fmt::format("/proc/self/fd/{}", fd.get()); }
 
 Bytes free_space(const std::string& path) {
   struct statfs disk{};

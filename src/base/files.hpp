@@ -16,6 +16,9 @@ namespace sortie {
 std::optional<std::string> read_file(const std::string& path, size_t most = SIZE_MAX,
                                      int folder = AT_FDCWD);
 
+// For a file of /proc or /sys, which takes it in one piece or not at all.
+bool write_setting(const std::string& path, std::string_view text);
+
 enum class Sync : bool { no, yes };
 // Readers see the old content or the new, never a part. The file is private to its owner.
 void replace_file(const std::string& path, std::string_view content, Sync sync);
@@ -56,6 +59,9 @@ inline void remove_tree(const std::string& path) { remove_tree(AT_FDCWD, path); 
 // Takes the exclusive lock, which lasts until every copy of the descriptor is closed. It holds
 // between machines on a network file system.
 bool try_lock(int fd, std::string_view name);
+
+// "/proc/self/fd/N"
+std::string path_of(const Fd& fd);
 
 Bytes free_space(const std::string& path);
 Bytes disk_size(const std::string& path);

@@ -179,6 +179,27 @@ void refuse_unknown(const boost::json::object& object, const std::vector<std::st
   }
 }
 
+const Value& at(const Value& value, std::initializer_list<std::string_view> keys) {
+  static const Value null;
+  const Value* found = &value;
+  for (const std::string_view key : keys) {
+    found = found->is_object() ? found->get_object().if_contains(key) : nullptr;
+    if (found == nullptr) return null;
+  }
+  return *found;
+}
+
+std::string text_at(const Value& value, std::initializer_list<std::string_view> keys) {
+  const Value& found = at(value, keys);
+  if (found.is_string()) return std::string{found.get_string()};
+  return found.is_number() || found.is_bool() ? write(found) : "";
+}
+
+std::span<const Value> items_at(const Value& value, std::initializer_list<std::string_view> keys) {
+  const auto* array = at(value, keys).if_array();
+  return array != nullptr ? std::span{array->data(), array->size()} : std::span<const Value>{};
+}
+
 std::string key_bytes(std::string_view key) { return unescape_bytes(key); }
 
 void set_member(boost::json::object& object, std::string_view key, Value value) {

@@ -8,6 +8,7 @@
 #include <concepts>
 #include <limits>
 #include <optional>
+#include <span>
 #include <typeinfo>
 #include <vector>
 
@@ -48,6 +49,12 @@ const boost::json::array& to_array(const Value& value, const Place& place);
 const boost::json::object& to_object(const Value& value, const Place& place);
 void refuse_unknown(const boost::json::object& object, const std::vector<std::string_view>& known,
                     const Place& place);
+// In a document that others wrote: the value along these keys, or null; and its text, or "".
+const Value& at(const Value& value, std::initializer_list<std::string_view> keys);
+std::string text_at(const Value& value, std::initializer_list<std::string_view> keys);
+// Its elements, if it is an array.
+std::span<const Value> items_at(const Value& value, std::initializer_list<std::string_view> keys);
+
 std::string key_bytes(std::string_view key);
 void set_member(boost::json::object& object, std::string_view key, Value value);
 

@@ -4,6 +4,7 @@
 #include <spawn.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -62,6 +63,12 @@ std::string host_name() {
   return name.data();
 }
 
+std::string machine_name() {
+  utsname system{};
+  uname(&system);
+  return system.machine;
+}
+
 std::string own_program() {
   const auto path = link_target(AT_FDCWD, "/proc/self/exe");
   if (!path) throw system_error("read", "/proc/self/exe").hint("Sortie needs /proc to be mounted");
@@ -101,6 +108,7 @@ pid_t spawn(const Spawn& how) {
       posix_spawn_file_actions_adddup2(&actions, copies.back().get(), target);
     }
   }
+  if (!how.folder.empty()) posix_spawn_file_actions_addchdir_np(&actions, how.folder.c_str());
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   sigset_t signals;
@@ -128,27 +136,6 @@ int wait_for_child(pid_t child) {
   while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
   }
   return status;
-}
-
-std::optional<std::string> output_of(const Strings& arguments, const Environment& environment,
-                                     Duration patience) {
-  Pipe pipe = make_pipe();
-  const pid_t child = spawn({arguments, environment, {-1, pipe.write.get()}});
-  pipe.write.close();
-  const auto deadline = Steady::now() + patience;
-  std::string output;
-  std::array<char, 16 * KiB> buffer;
-  while (true) {
-    if (!wait_for(pipe.read.get(), POLLIN, deadline)) {
-      kill(child, SIGKILL);
-      break;
-    }
-    const ssize_t got = read(pipe.read.get(), buffer.data(), buffer.size());
-    if (got <= 0) break;
-    output.append(buffer.data(), static_cast<size_t>(got));
-  }
-  if (wait_for_child(child) != 0) return std::nullopt;
-  return output;
 }
 
 void close_inherited_descriptors(int kept) {

@@ -31,6 +31,8 @@ ResourceLimits own_limits();
 void set_own_limits(const ResourceLimits& limits);
 
 std::string host_name();
+// As uname gives it: "x86_64".
+std::string machine_name();
 std::string own_program();
 // The first executable file of that name in the colon-separated `search_path`.
 std::optional<std::string> find_program(std::string_view name, std::string_view search_path);
@@ -43,16 +45,13 @@ struct Spawn {
   // Become 0, 1, 2 and so on; -1 stands for /dev/null, as do missing standard ones.
   std::vector<int> descriptors;
   bool own_session = false;
-  std::string name;  // what it is told that it is called; its path if empty
+  std::string name;    // what it is told that it is called; its path if empty
+  std::string folder;  // where it starts; the current one if empty
 };
 // The child starts with default signal handling.
 pid_t spawn(const Spawn& how);
 // Returns the wait status.
 int wait_for_child(pid_t child);
-
-// The program's standard output, or nothing if it failed or ran past `patience`.
-std::optional<std::string> output_of(const Strings& arguments, const Environment& environment,
-                                     Duration patience);
 
 // For the start of a daemon, which must not keep its caller's pipes and locks open: closes every
 // descriptor above 2 but `kept`, and keeps that one from children.

@@ -60,8 +60,10 @@ std::vector<Command> all_commands() {
       commands.push_back(make(kind));
   }
   for (const auto make :
-       {server_start_command, server_stop_command, server_status_command, server_gc_command,
-        server_check_command, server_backup_command, completion_command})
+       {image_pull_command, image_ls_command, image_inspect_command, image_build_command,
+        image_commit_command, image_push_command, image_rm_command, pools_command, devices_command,
+        doctor_command, server_start_command, server_stop_command, server_status_command,
+        server_gc_command, server_check_command, server_backup_command, completion_command})
     commands.push_back(make());
   return commands;
 }

@@ -7,6 +7,7 @@
 #include "base/files.hpp"
 #include "base/paths.hpp"
 #include "base/yaml.hpp"
+#include "cli/images.hpp"
 
 namespace sortie::cli {
 namespace {
@@ -87,6 +88,7 @@ Inherited inherit(const JobDraft& draft) {
   }
   // Without what differs from folder to folder, so that jobs share one stored copy.
   for (const char* name : {"PWD", "OLDPWD", "_"}) inherited.environment.erase(name);
+  inherited.passed.assign(draft.passed.begin(), draft.passed.end());
   const mode_t mask = umask(0);
   umask(mask);
   inherited.umask = static_cast<int>(mask);
@@ -137,6 +139,7 @@ api::Submission resolve(const JobDraft& draft) {
   }
   job.here = draft.source == JobDraft::Source::here;
   if (draft.source != JobDraft::Source::none) job.folder = base;
+  if (job.image) job.image = locate_image(*job.image, base);
   job.mounts.clear();
   for (const Mount& mount : draft.spec.mounts) add_mounts(job, base, mount);
   // A later mount on the same target overrides, as a flag does the file.

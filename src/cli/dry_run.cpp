@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/enums.hpp"
+#include "cli/images.hpp"
 #include "cli/job_text.hpp"
 #include "cli/table.hpp"
 #include "cli/terminal.hpp"
@@ -29,7 +30,13 @@ std::string dry_run_text(const DryRun& plan, const JobSpec& spec, const Grid& gr
   if (!grid.empty()) rows.push_back({"jobs", std::to_string(plan.jobs)});
   rows.push_back({"pool", plan.pool});
   rows.push_back(
-      {"reserves", to_text(plan.needs.cpus) + (spec.memory ? ", " + to_text(*spec.memory) : "")});
+      {"reserves", to_text(plan.needs.cpus) +
+                       (plan.needs.memory.count > 0 ? ", " + to_text(plan.needs.memory) : "")});
+  if (plan.gpus && plan.gpus->count.count > 0) add_row(rows, "devices", to_text(*plan.gpus));
+  if (plan.price) add_row(rows, "price", price_text(*plan.price));
+  if (plan.image) add_row(rows, "image", brief_image(*plan.image));
+  add_row(rows, "setup", trim(spec.setup));
+  add_row(rows, "warning", join(plan.warnings, "\n"));
   rows.push_back({"code", code_text(plan, spec)});
   for (const Input& input : plan.datasets) rows.push_back({"dataset", input_text(input)});
   for (const Input& input : plan.models) rows.push_back({"model", input_text(input)});
@@ -42,10 +49,18 @@ std::string dry_run_text(const DryRun& plan, const JobSpec& spec, const Grid& gr
 
 }  // namespace
 
+api::Placement check_submission(Session& session, const api::Submission& job) {
+  return with_image(session, job, [&] {
+    return session.client().send<api::Placement>("POST", "/preflight", job);
+  });
+}
+
 void print_dry_run(Session& session, const api::Submission& job, const Grid& grid,
                    const CodeFolder* code, bool json) {
-  DryRun plan{session.client().send<api::Placement>("POST", "/preflight", job),
-              command_line(job, "bash")};
+  DryRun plan{check_submission(session, job)};
+  JobSpec placed = job;
+  placed.image = plan.image;
+  plan.command = command_line(placed, "bash");
   plan.jobs = std::ssize(expand_grid(job.params, grid));
   plan.mounts = job.mounts;
   plan.left_out = job.left_out;

@@ -9,4 +9,7 @@ namespace sortie::cli {
 void print_dry_run(Session& session, const api::Submission& job, const Grid& grid,
                    const CodeFolder* code, bool json);
 
+// Asks the server where it would run, and pulls its image if need be. Throws likewise.
+api::Placement check_submission(Session& session, const api::Submission& job);
+
 }  // namespace sortie::cli

@@ -77,13 +77,24 @@ std::string metrics_text(const LatestMetrics& metrics) {
 }
 
 std::string load_text(const api::PoolInfo& pool) {
-  return fmt::format("{} and {} free, of {} and {}; {} queued", to_text(pool.free.cpus),
+  const std::string devices =
+      pool.gpus.count == 0 ? ""
+                           : fmt::format("; {} of {} free", DeviceRequest{"", pool.free_gpus}.str(),
+                                         to_text(DeviceRequest{"", pool.gpus}));
+  return fmt::format("{} and {} free, of {} and {}{}; {} queued", to_text(pool.free.cpus),
                      to_text(pool.free.memory), to_text(pool.capacity.cpus),
-                     to_text(pool.capacity.memory), pool.queued);
+                     to_text(pool.capacity.memory), devices, pool.queued);
+}
+
+std::string price_text(Credits price) {
+  return fmt::format("{} credit{}/h", exact_text(static_cast<double>(price.count) / Credits::scale),
+                     price.count == Credits::scale ? "" : "s");
 }
 
 void add_recipe(Rows& rows, const Job& job) {
   add_row(rows, "command", command_text(job));
+  if (job.image) add_row(rows, "image", brief_image(*job.image));
+  add_row(rows, "setup", trim(job.setup));
   if (job.here) add_row(rows, "code", fmt::format("in place, in {} (not repeatable)", job.folder));
   if (job.code)
     add_row(rows, "code", fmt::format("{} from {}", job.code->str().substr(0, 12), job.folder));

@@ -1,3 +1,5 @@
+#include "api/image_wire.hpp"
+#include "api/pool_wire.hpp"
 #include "base/json_convert.hpp"
 #include "cli/snapshot_files.hpp"
 #include "cli/views.hpp"
@@ -19,5 +21,11 @@ template std::string to_json(const std::vector<cli::LiveJob>&);
 template std::string to_json(const std::vector<Version>&);
 
 template std::string to_json(const std::vector<Job>&);
+
+template std::string to_json(const api::NamedImage&);
+template std::string to_json(const api::Pushed&);
+template std::string to_json(const std::vector<api::DeviceStatus>&);
+template std::string to_json(const std::vector<api::ImageInfo>&);
+template std::string to_json(const std::vector<api::PoolDetail>&);
 
 }  // namespace sortie

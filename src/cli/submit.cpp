@@ -3,9 +3,11 @@
 #include <future>
 
 #include "api/experiment_wire.hpp"
+#include "api/transfer.hpp"
 #include "cli/draft.hpp"
 #include "cli/dry_run.hpp"
 #include "cli/follow.hpp"
+#include "cli/images.hpp"
 #include "cli/interrupts.hpp"
 #include "cli/job_text.hpp"
 #include "cli/python_paths.hpp"
@@ -25,28 +27,38 @@ struct Submitted {
   std::optional<Job> job;  // unless it is a sweep
 };
 
-// `before_request` is called once the code is there, and the jobs are about to exist.
+// For a caller that `follows` them, Ctrl-C stops the jobs from the moment that they may exist.
 Submitted submit(Session& session, api::Submission& job, const Grid& grid,
-                 std::optional<CodeFolder>& code, const std::function<void()>& before_request) {
+                 std::optional<CodeFolder>& code, bool follows,
+                 std::optional<StopOnInterrupt>& interrupts) {
   const http::Fields key{{"Idempotency-Key", random_hex(16)}};
-  if (code && code->scan().unread > worth_a_check)
-    session.client().send<api::Placement>("POST", "/preflight", job);
-  for (bool afresh = false;; afresh = true) {
+  if (code && code->scan().unread > worth_a_check) check_submission(session, job);
+  const auto request = [&]() -> Submitted {
+    const std::string path = http::with_query(grid.empty() ? "/jobs" : "/sweeps",
+                                              {{"lease", code ? code->lease() : ""}});
+    if (follows) interrupts.emplace();
     try {
-      if (code) job.code = afresh ? code->upload_afresh() : code->upload();
-      const std::string path = http::with_query(grid.empty() ? "/jobs" : "/sweeps",
-                                                {{"lease", code ? code->lease() : ""}});
-      before_request();
       if (!grid.empty())
         return {session.client()
                     .send<api::Sweep>("POST", path, api::SweepSubmission{job, grid}, key)
                     .jobs};
       const Job made = session.client().send<Job>("POST", path, job, key);
       return {{made.id}, made};
-    } catch (const Error& error) {
-      if (error.code() != Code::snapshot_missing || afresh || !code) throw;
+    } catch (const Error&) {
+      interrupts.reset();
+      throw;
     }
-  }
+  };
+  Submitted submitted = api::with_second_upload([&](bool afresh) {
+    if (code) job.code = afresh ? code->upload_afresh() : code->upload();
+    return with_image(session, job, request);
+  });
+  code.reset();
+  for (const std::string& each :
+       (submitted.job ? *submitted.job : session.job(submitted.ids.front())).warnings)
+    notice(each);
+  if (interrupts) interrupts->watch(session, submitted.ids);
+  return submitted;
 }
 
 void report_end(const Job& job, bool fetching) {
@@ -81,13 +93,15 @@ int conclude(Session& session, const Job& job, const std::optional<std::string>&
   }
 }
 
-Job follow(Session& session, const Job& job, bool json) {
+int output_for(const Arguments& arguments) {
+  return arguments.json() ? STDERR_FILENO : STDOUT_FILENO;
+}
+
+Job follow(Session& session, const Job& job, int output) {
   notice(fmt::format("job {} ({}{})", job.id.count, job.name,
                      job.sweep ? ", " + params_text(job.params) : ""));
   try {
-    return relay_log(
-        session, job.id,
-        {.follow = true, .output = json ? STDERR_FILENO : STDOUT_FILENO, .announce_waits = true});
+    return relay_log(session, job.id, {.follow = true, .output = output, .announce_waits = true});
   } catch (const OutputClosed&) {
     notice(fmt::format("job {} goes on without this command", job.id.count),
            fmt::format("'sortie stop {}' stops it", job.id.count));
@@ -102,7 +116,7 @@ int follow_sweep(Session& session, const Arguments& arguments, const std::vector
   std::vector<Job> ended;
   int status = 0;
   for (const JobId id : ids) {
-    const Job& job = ended.emplace_back(follow(session, session.job(id), arguments.json()));
+    const Job& job = ended.emplace_back(follow(session, session.job(id), output_for(arguments)));
     const auto folder = arguments.value("--output");
     const int own =
         conclude(session, job,
@@ -172,20 +186,24 @@ int submit_draft(Session& session, const Arguments& arguments, const JobDraft& d
     return 0;
   }
   std::optional<StopOnInterrupt> interrupts;
-  const Submitted submitted = submit(session, submission, draft.sweep, code, [&] {
-    if (!detach && !interrupts) interrupts.emplace();
-  });
-  code.reset();
+  const Submitted submitted = submit(session, submission, draft.sweep, code, !detach, interrupts);
   if (!interrupts) {
     print_submitted(session, submitted, arguments.json());
     return 0;
   }
-  interrupts->watch(session, submitted.ids);
   if (!submitted.job) return follow_sweep(session, arguments, submitted.ids);
-  const Job job = follow(session, *submitted.job, arguments.json());
+  const Job job = follow(session, *submitted.job, output_for(arguments));
   interrupts.reset();
   if (arguments.json()) print_json(job);
   return conclude(session, job, arguments.value("--output"));
+}
+
+Job run_to_end(Session& session, const JobDraft& draft, api::Submission submission, int output) {
+  std::optional<CodeFolder> code;
+  look_at_code(session, draft, submission, code);
+  std::optional<StopOnInterrupt> interrupts;
+  return follow(session, submit(session, submission, {}, code, true, interrupts).job.value(),
+                output);
 }
 
 }  // namespace sortie::cli

@@ -15,4 +15,7 @@ std::vector<Flag> submit_flags();
 int submit_draft(Session& session, const Arguments& arguments, const JobDraft& draft,
                  api::Submission submission);
 
+// One job, whose standard output goes to that descriptor.
+Job run_to_end(Session& session, const JobDraft& draft, api::Submission submission, int output);
+
 }  // namespace sortie::cli

@@ -6,7 +6,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "cloud/xml.hpp"
+#include "base/xml.hpp"
 
 namespace sortie::cloud {
 namespace {

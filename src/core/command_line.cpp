@@ -77,6 +77,17 @@ Strings command_line(const JobSpec& spec, const std::string& shell) {
             std::string{base_name(shell)}};
   }
   line.insert(line.end(), parameters.begin(), parameters.end());
+  if (spec.setup.empty() || spec.image) return line;
+
+  // In the job's own shell, so that what it exports or activates holds for the command.
+  const std::string setup = fmt::format("set -e; eval {} >&2; {}", shell_word(spec.setup),
+                                        shape_of(spec.script).several_lines ? "" : "set +e; ");
+  if (spec.command.empty()) {
+    line[3].insert(0, setup);
+  } else {
+    line.insert(line.begin(),
+                {shell, "-c", "--", setup + R"(exec "$@")", std::string{base_name(shell)}});
+  }
   return line;
 }
 

@@ -4,7 +4,8 @@
 
 namespace sortie {
 
-// The arguments that start a job's command, with its parameters. `shell` runs shell text.
+// The arguments that start a job's command, with its parameters, and its setup unless it has an
+// image. `shell` runs shell text.
 Strings command_line(const JobSpec& spec, const std::string& shell);
 
 // The command as one would type it.

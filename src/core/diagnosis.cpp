@@ -6,18 +6,16 @@
 #include <csignal>
 
 #include "base/paths.hpp"
+#include "core/symptoms.hpp"
 
 namespace sortie {
 namespace {
 
-using Lines = std::vector<std::string_view>;
-
-// The last lines that have any text, newest first.
-Lines last_lines(std::string_view output) {
-  Lines lines = split(output, '\n');
+LastLines last_lines(std::string_view output) {
+  LastLines lines = split(output, '\n');
   std::erase_if(lines, [](std::string_view line) { return trim(line).empty(); });
   std::ranges::reverse(lines);
-  if (lines.size() > 30) lines.resize(30);
+
   return lines;
 }
 
@@ -48,15 +46,6 @@ bool mentions(std::string_view line, std::string_view path) {
   return false;
 }
 
-bool says_missing(std::string_view line) {
-  constexpr std::array phrases{"no such file", "not found",      "notfound",       "not exist",
-                               "cannot open",  "can't open",     "can't cd",       "couldn't find",
-                               "cannot find",  "could not find", "could not open", "unable to open",
-                               "没有那个文件", "不存在"};
-  const std::string lower = lowercase(line);
-  return std::ranges::any_of(phrases, [&](const char* phrase) { return contains(lower, phrase); });
-}
-
 // Whether the line is Python's complaint about the module that `path` would have been.
 bool misses_module(std::string_view line, std::string_view path) {
   if (path.ends_with(".py")) path.remove_suffix(3);
@@ -80,7 +69,8 @@ Reason ignored(const LeftOut& entry, std::string_view line, const Ending& ending
                       quote("!/" + entry.path + (by_entries ? "**" : "")))};
 }
 
-std::optional<Reason> ignored_path(const JobSpec& spec, const Ending& ending, const Lines& lines) {
+std::optional<Reason> ignored_path(const JobSpec& spec, const Ending& ending,
+                                   const LastLines& lines) {
   for (const std::string_view line : lines) {
     if (!says_missing(line)) continue;
     for (const LeftOut& entry : spec.left_out) {
@@ -93,7 +83,7 @@ std::optional<Reason> ignored_path(const JobSpec& spec, const Ending& ending, co
   return std::nullopt;
 }
 
-std::optional<Reason> windows_line_ends(const Ending& ending, const Lines& lines) {
+std::optional<Reason> windows_line_ends(const Ending& ending, const LastLines& lines) {
   const bool shell_complains = std::ranges::any_of(lines, [](std::string_view line) {
     return contains(line, "$'\\r'") || contains(line, "\\r': ") || contains(line, "^M: bad interp");
   });
@@ -106,20 +96,7 @@ std::optional<Reason> windows_line_ends(const Ending& ending, const Lines& lines
                             script.empty() ? "SCRIPT" : shell_word(script))};
 }
 
-std::optional<Reason> full_disk(const Ending& ending, const Lines& lines) {
-  for (const std::string_view line : lines) {
-    if (!contains(line, "No space left on device") && !contains(line, "Disk quota exceeded")) {
-      continue;
-    }
-    return Reason{"disk_full",
-                  fmt::format("{}: a disk is full (the log says {})", how_it_ended(ending),
-                              quote(trim(line))),
-                  "free some space, as with 'sortie rm' and 'sortie server gc'"};
-  }
-  return std::nullopt;
-}
-
-Reason plain_failure(const Ending& ending, const Lines& lines) {
+Reason plain_failure(const Ending& ending, const LastLines& lines) {
   std::string message = how_it_ended(ending);
   if (ending.signal) {
     return {"signal", message,
@@ -143,11 +120,19 @@ Reason plain_failure(const Ending& ending, const Lines& lines) {
 }  // namespace
 
 Reason diagnose(const JobSpec& spec, const Ending& ending) {
-  const Lines lines = last_lines(ending.last_output);
-  if (auto reason = windows_line_ends(ending, lines)) return *reason;
-  if (auto reason = full_disk(ending, lines)) return *reason;
-  if (auto reason = ignored_path(spec, ending, lines)) return *reason;
-  return ending.problem ? *ending.problem : plain_failure(ending, lines);
+  const LastLines all = last_lines(ending.last_output);
+  const LastLines last{all.begin(), all.begin() + std::min<ptrdiff_t>(30, std::ssize(all))};
+  const auto after_ending = [&](Reason reason) {
+    reason.message = fmt::format("{}: {}", how_it_ended(ending), reason.message);
+    return reason;
+  };
+  if (auto reason = windows_line_ends(ending, last)) return *reason;
+  if (auto reason = find_symptom(spec, ending, all)) return after_ending(*reason);
+  if (auto reason = ignored_path(spec, ending, last)) return *reason;
+  if (ending.problem) return *ending.problem;
+  if (auto reason = ending.signal ? std::nullopt : find_missing(spec, all))
+    return after_ending(*reason);
+  return plain_failure(ending, last);
 }
 
 }  // namespace sortie

@@ -20,6 +20,15 @@ struct OpenFile {
 };
 BOOST_DESCRIBE_STRUCT(OpenFile, (), (inode, size))
 
+// What the kernel did to a job that wanted too much.
+struct Strain {
+  int64_t memory_kills = 0;   // at the job's own limit
+  int64_t machine_kills = 0;  // by the out-of-memory killer, of any process of the machine
+  int64_t refused_forks = 0;
+  bool shm_full = false;
+};
+BOOST_DESCRIBE_STRUCT(Strain, (), (memory_kills, machine_kills, refused_forks, shm_full))
+
 // What a runner saw.
 struct Ending {
   Cause cause = Cause::exited;
@@ -29,13 +38,14 @@ struct Ending {
   std::optional<Reason> problem;  // why the command could not be started
   // Evidence, for a command that failed:
   std::string last_output;
+  Strain strain;
   std::string crlf_script;        // a shell script that it names and that has Windows line ends
   std::vector<OpenFile> cut_off;  // when its writer was killed
   std::vector<OpenFile> open_at_stop;  // when it got TERM, and could still finish it
 };
 BOOST_DESCRIBE_STRUCT(Ending, (),
-                      (cause, exit_code, signal, at, problem, last_output, crlf_script, cut_off,
-                       open_at_stop))
+                      (cause, exit_code, signal, at, problem, last_output, strain, crlf_script,
+                       cut_off, open_at_stop))
 
 struct Verdict {
   State state = State::failed;

@@ -49,9 +49,10 @@ struct Attempt {
   std::optional<int> exit_code;
   std::optional<int> signal;
   std::optional<Reason> reason;
+  std::vector<Device> devices;
 };
 BOOST_DESCRIBE_STRUCT(Attempt, (),
-                      (number, host, started_at, finished_at, exit_code, signal, reason))
+                      (number, host, started_at, finished_at, exit_code, signal, reason, devices))
 
 // All about a job that changes as it runs.
 struct JobStatus {
@@ -65,11 +66,16 @@ struct JobStatus {
   std::optional<TimePoint> finished_at;
   std::optional<Results> results;  // the newest that an attempt saved
   Strings notices;                 // where the job got less than it asked for
+  Strings warnings;                // of the checks at submission
   LatestMetrics metrics;
+  std::optional<Digest> setup_image;  // its image with what its setup added
+  std::optional<SavedRoot> root;
+  int root_requests = 0;  // how often it was asked to save that while it ran
 };
 BOOST_DESCRIBE_STRUCT(JobStatus, (),
                       (state, reason, exit_code, signal, exit_status, attempts, started_at,
-                       finished_at, results, notices, metrics))
+                       finished_at, results, notices, warnings, metrics, setup_image, root,
+                       root_requests))
 
 struct JobIdentity {
   JobId id;
@@ -83,14 +89,13 @@ BOOST_DESCRIBE_STRUCT(JobIdentity, (), (id, kind, user, project, created_at, swe
 
 // A job as the API shows it.
 struct Job : JobIdentity, JobStatus, JobSpec {
-  bool repeatable = true;            // false if its code, an input or a mount lay in place
-  std::optional<std::string> image;  // none: the machine's own software
-  bool removed = false;              // it remains only as the recipe of a dataset or model
+  bool repeatable = true;  // false if its code, an input or a mount lay in place
+
+  bool removed = false;  // it remains only as the recipe of a dataset or model
   Credits cost;
   std::vector<Attempt> history;
 };
-BOOST_DESCRIBE_STRUCT(Job, (JobIdentity, JobStatus, JobSpec),
-                      (repeatable, image, removed, cost, history))
+BOOST_DESCRIBE_STRUCT(Job, (JobIdentity, JobStatus, JobSpec), (repeatable, removed, cost, history))
 
 Error no_such_job(JobId id);
 

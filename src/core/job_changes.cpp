@@ -14,6 +14,12 @@ Facts settings_of(const Job& job) {
               {"param_style", std::string{name_of(job.param_style)}},
               {"pool", job.pool}};
   if (job.image) facts["image"] = *job.image;
+  if (!job.setup.empty()) facts["setup"] = job.setup;
+  if (!job.flavor.empty()) facts["flavor"] = job.flavor;
+  if (job.gpus) facts["gpus"] = job.gpus->str();
+  if (job.shm) facts["shm"] = to_text(*job.shm);
+  if (job.processes) facts["processes"] = std::to_string(*job.processes);
+  if (!job.network) facts["network"] = "off";
   if (job.git) facts["git"] = to_text(*job.git);
   if (job.here) facts["here"] = job.folder;
   if (job.resume) facts["resume"] = job.resume->str().substr(0, 12);

@@ -133,7 +133,25 @@ void add_after(JobDraft& draft, Text text) {
   for (const std::string_view id : split(text, ',')) draft.spec.after.push_back(parse_job_id(id));
 }
 
-constexpr std::array<JobOption, 21> options{{
+// Another flavor brings its own size.
+void set_flavor(JobDraft& draft, Text text) {
+  JobSpec& spec = draft.spec;
+  if (!spec.flavor.empty() && spec.flavor != text) {
+    spec.pool.clear();
+    spec.gpus.reset();
+    spec.cpus.reset();
+    spec.memory.reset();
+    spec.shm.reset();
+  }
+  spec.flavor = text;
+}
+
+void set_image(JobDraft& draft, Text text) {
+  draft.spec.image =
+      lowercase(text) == no_image ? std::string{no_image} : ImageReference::parse(text).str();
+}
+
+constexpr std::array<JobOption, 30> options{{
     {"name", "-n,--name", "TEXT", Form::value, "The job's name",
      [](JobDraft& draft, Text text) { draft.spec.name = text; }},
     {"description", "--description", "TEXT", Form::value, "What the job is for",
@@ -158,12 +176,37 @@ constexpr std::array<JobOption, 21> options{{
      add_sweep},
     {"param_style", "--param-style", "STYLE", Form::value,
      "How parameters are appended: flags, hydra or none", set_param_style},
+    {"image", "--image", "REF", Form::value,
+     "Run in this image: a registry's name for it, oci:PATH[:TAG], or none", set_image},
+    {"setup", "--setup", "LINE", Form::value,
+     "Run this first; in an image only once, since its result is cached",
+     [](JobDraft& draft, Text text) { draft.spec.setup = trim(text).empty() ? "" : text; }},
+    {"redo_setup", "--redo-setup", "", Form::toggle, "Run the setup although its result is cached",
+     [](JobDraft& draft, Text text) { draft.spec.redo_setup = parse_switch(text); }},
+    {"keep_root", "--keep-root", "", Form::toggle,
+     "Save all that the job changes in its image, for 'image commit'",
+     [](JobDraft& draft, Text text) { draft.spec.keep_root = parse_switch(text); }},
+    {"flavor", "--flavor", "NAME", Form::value, "A named size; 'sortie pools' lists them",
+     set_flavor},
     {"pool", "--pool", "NAME", Form::value, "Where to run",
      [](JobDraft& draft, Text text) { draft.spec.pool = text; }},
-    {"cpus", "--cpus", "N", Form::value, "CPUs to reserve in the queue (default 1)",
+    {"gpus", "--gpus", "[MODEL:]N", Form::value, "Accelerators of any vendor; 0.5 shares one",
+     [](JobDraft& draft, Text text) { draft.spec.gpus = DeviceRequest::parse(text); }},
+    {"cpus", "--cpus", "N", Form::value,
+     "CPUs to reserve, and the limit (default: counts as 1, no limit)",
      [](JobDraft& draft, Text text) { draft.spec.cpus = parse_cpus(text); }},
-    {"memory", "--memory", "SIZE", Form::value, "Memory to reserve in the queue, like 30G",
+    {"memory", "--memory", "SIZE", Form::value, "Memory to reserve, and the limit, like 30G",
      [](JobDraft& draft, Text text) { draft.spec.memory = parse_size(text); }},
+    {"shm", "--shm", "SIZE", Form::value,
+     "Size of /dev/shm (default in an image: half of the memory)",
+     [](JobDraft& draft, Text text) { draft.spec.shm = parse_size(text); }},
+    {"processes", "--processes", "N", Form::value, "The most processes and threads",
+     [](JobDraft& draft, Text text) {
+       draft.spec.processes = parse_integer(text, 1, most_processes);
+     }},
+    {"network", "--network", "on|off", Form::value,
+     "With off the command has only its own loopback",
+     [](JobDraft& draft, Text text) { draft.spec.network = parse_switch(text); }},
     {"time", "--time", "TIME", Form::value, "Time limit of each attempt, like 30m", set_time},
     {"grace", "--grace", "TIME", Form::value, "Time between TERM and KILL (default 10s)",
      [](JobDraft& draft, Text text) { draft.spec.grace = parse_duration(text); }},
@@ -266,6 +309,13 @@ JobDraft parse_job_file(std::string_view bytes, const std::string& path) {
   });
   for_each_key(file, name, [&](const Yaml& member) { read_member(draft, member, name); });
   draft.named.clear();
+  if (draft.spec.image && draft.spec.image != no_image) {
+    ImageReference image = ImageReference::parse(*draft.spec.image);
+    if (image.source != ImageReference::Source::registry &&
+        !contains("/~", image.place.substr(0, 1)))
+      image.place = join_path(parent_of(path), image.place);
+    draft.spec.image = image.str();
+  }
   const std::string& folder = draft.code_folder;
   if (!folder.empty() && !folder.starts_with('/') && !folder.starts_with('~')) {
     draft.code_folder = join_path(parent_of(path), folder);

@@ -65,6 +65,22 @@ void validate_inputs(const JobSpec& spec, AssetKind kind) {
   }
 }
 
+void validate_surroundings(const JobSpec& spec) {
+  validate_text("the setup", spec.setup, 64 * KiB);
+  require(!spec.shm || spec.shm->count >= 64 * KiB, "/dev/shm must have at least 64 KiB");
+  require(!spec.processes || (*spec.processes > 0 && *spec.processes <= most_processes),
+          fmt::format("the number of processes must lie between 1 and {}", most_processes));
+  if (!spec.image || spec.image == no_image) return;
+  ImageReference::parse(*spec.image);
+  for (const Mount& mount : spec.mounts) {
+    for (const std::string_view own :
+         {job_folder_in_image, own_folder_in_image, std::string_view{"/proc"}})
+      require(!path_within(own, mount.target),
+              fmt::format("nothing can be mounted on {} in an image", quote(mount.target)),
+              "give another target, or one relative to the working folder");
+  }
+}
+
 void validate_command(const JobSpec& spec) {
   require(!spec.command.empty() || !trim(spec.script).empty(), "the job has no command",
           "give one, as in: sortie run -- python3 train.py");
@@ -114,6 +130,7 @@ void validate(const JobSpec& spec) {
   validate_command(spec);
   validate_code(spec);
   validate_mounts(spec.mounts);
+  validate_surroundings(spec);
   for (const AssetKind kind : asset_kinds) validate_inputs(spec, kind);
   require(!spec.resume || spec.rerun_of,
           "'resume' needs 'rerun_of', the job whose results they are");

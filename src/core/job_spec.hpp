@@ -11,6 +11,7 @@
 #include "base/units.hpp"
 #include "core/asset.hpp"
 #include "core/ids.hpp"
+#include "core/image.hpp"
 
 namespace sortie {
 
@@ -55,6 +56,7 @@ struct JobSpec {
   std::string name;
   std::string description;
   std::string pool;  // empty: the server's first
+  std::string flavor;
 
   // Exactly one of these two.
   Strings command;
@@ -71,12 +73,23 @@ struct JobSpec {
   std::optional<JobId> rerun_of;  // the job whose inherited environment this one gets
   std::optional<Digest> resume;   // results of that job, which the first attempt starts from
 
+  std::optional<std::string>
+      image;               // with its digest once it is submitted; none: the machine's own software
+  ImageNeeds image_needs;  // which the server fills in
+  std::string setup;
+  bool redo_setup = false;  // also if its result is cached
+  bool keep_root = false;   // save what it changes in the image, however much that is
+
   Environment env;
   Params params;
   ParamStyle param_style = ParamStyle::flags;
 
+  std::optional<DeviceRequest> gpus;
   std::optional<Cpus> cpus;
   std::optional<Bytes> memory;
+  std::optional<Bytes> shm;
+  std::optional<int64_t> processes;
+  bool network = true;
   std::optional<Duration> time;
   Duration grace = 10s;
   Duration save_every = 5min;  // between two saves of the results; zero for none
@@ -84,6 +97,7 @@ struct JobSpec {
   int priority = 0;
   std::vector<JobId> after;
 
+  Gpus gpu_count() const { return gpus ? gpus->count : Gpus{}; }
   std::vector<Input>& inputs(AssetKind kind) {
     return kind == AssetKind::dataset ? datasets : models;
   }
@@ -94,7 +108,8 @@ struct JobSpec {
 BOOST_DESCRIBE_STRUCT(JobSpec, (),
                       (name, description, pool, command, script, code, folder, here, left_out, git,
                        mounts, datasets, models, rerun_of, resume, env, params, param_style, cpus,
-                       memory, time, grace, save_every, retries, priority, after))
+                       memory, time, grace, save_every, retries, priority, after, flavor, image,
+                       image_needs, setup, redo_setup, keep_root, gpus, shm, processes, network))
 
 // What a job takes over from the process that submitted it. It is never shown.
 struct Inherited {
@@ -102,10 +117,12 @@ struct Inherited {
   int umask = 022;
   std::optional<int> nice;
   ResourceLimits limits;
+  Strings passed;  // the variables that a job in an image gets too
 };
-BOOST_DESCRIBE_STRUCT(Inherited, (), (environment, umask, nice, limits))
+BOOST_DESCRIBE_STRUCT(Inherited, (), (environment, umask, nice, limits, passed))
 
 constexpr int most_retries = 1000;
+constexpr int64_t most_processes = 4'000'000;
 constexpr int highest_priority = 1'000'000;
 constexpr size_t most_left_out = 200;
 

@@ -1,4 +1,5 @@
 #include "base/json_convert.hpp"
+#include "core/checkup.hpp"
 #include "core/ending.hpp"
 #include "core/job.hpp"
 
@@ -12,6 +13,11 @@ SORTIE_JSON(JobStatus);
 SORTIE_JSON_WITH_SCHEMA(Results);
 SORTIE_JSON(Origin);
 SORTIE_JSON(Usage);
+SORTIE_JSON(Image);
+SORTIE_JSON(ImageContent);
+SORTIE_JSON(std::vector<DeviceReading>);
+SORTIE_JSON_WITH_SCHEMA(Checkup);
+SORTIE_JSON_WITH_SCHEMA(SavedRoot);
 SORTIE_JSON_WITH_SCHEMA(Reason);
 SORTIE_JSON_WITH_SCHEMA(Job);
 

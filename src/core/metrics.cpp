@@ -96,11 +96,22 @@ std::vector<MetricValues> take_metric_rows(std::string_view bytes) {
 
 MetricValues values_of(const Usage& usage) {
   const auto number = [](Bytes bytes) { return static_cast<double>(bytes.count); };
-  return {{"cpus", usage.cpus},
-          {"memory", number(usage.memory)},
-          {"disk", number(usage.disk)},
-          {"read_rate", number(usage.read_rate)},
-          {"write_rate", number(usage.write_rate)}};
+  MetricValues values{{"cpus", usage.cpus},
+                      {"memory", number(usage.memory)},
+                      {"disk", number(usage.disk)},
+                      {"read_rate", number(usage.read_rate)},
+                      {"write_rate", number(usage.write_rate)}};
+  for (size_t i = 0; i < usage.devices.size(); ++i) {
+    const auto add = [&](std::string_view name, const std::optional<double>& value) {
+      if (value) values.emplace_back(fmt::format("gpu{}.{}", i, name), *value);
+    };
+    const DeviceUse& use = usage.devices[i];
+    add("utilization", use.utilization);
+    if (use.memory_used) add("memory", number(*use.memory_used));
+    add("temperature", use.temperature);
+    add("power", use.power);
+  }
+  return values;
 }
 
 }  // namespace sortie

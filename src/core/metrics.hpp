@@ -8,6 +8,7 @@
 #include "base/clock.hpp"
 #include "base/json.hpp"
 #include "base/units.hpp"
+#include "core/device.hpp"
 
 namespace sortie {
 
@@ -33,10 +34,11 @@ std::vector<MetricValues> take_metric_rows(std::string_view bytes);
 struct Usage {
   double cpus = 0;  // busy on average since the sample before
   Bytes memory;
-  Bytes disk;                   // in its working and output folders
-  Bytes read_rate, write_rate;  // to and from storage, in a second
+  Bytes disk;                      // in its working and output folders
+  Bytes read_rate, write_rate;     // to and from storage, in a second
+  std::vector<DeviceUse> devices;  // in the order in which the job sees them
 };
-BOOST_DESCRIBE_STRUCT(Usage, (), (cpus, memory, disk, read_rate, write_rate))
+BOOST_DESCRIBE_STRUCT(Usage, (), (cpus, memory, disk, read_rate, write_rate, devices))
 
 MetricValues values_of(const Usage& usage);
 

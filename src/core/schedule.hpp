@@ -1,8 +1,10 @@
 #pragma once
 
+#include <map>
 #include <span>
 #include <vector>
 
+#include "core/device_choice.hpp"
 #include "core/job.hpp"
 
 // Which of a pool's queued jobs start, and why the others wait.
@@ -34,30 +36,39 @@ struct QueuedJob {
   Resources needs;
   std::optional<JobId> after;  // one of the jobs that must succeed first
   bool held = false;           // its last attempt is not cleared away yet
+  Gpus gpus;
+  DeviceSet eligible;
 };
 
 // The order of a queue: by priority, then by age.
 bool goes_before(const QueuedJob& a, const QueuedJob& b);
 
 struct Wait {
-  enum class For : uint8_t { cpus, memory, turn, dependency, last_attempt };
+  enum class For : uint8_t { cpus, memory, turn, dependency, last_attempt, devices };
 
   JobId job;
   For what = For::turn;
   int place = 0;    // from 1, among the jobs that are ready to start
   JobId other;      // the first in the queue, or the dependency
   Resources needs;  // of this job
+  Gpus gpus;
+  DeviceSet eligible;
 };
 
 struct Plan {
   std::vector<JobId> start;
   std::vector<Wait> waiting;
-  Resources free;  // after the starts
+  Resources free;                      // after the starts
+  std::vector<Slot> slots;             // likewise
+  std::map<JobId, DeviceSet> devices;  // of the jobs that start
+  // Set if a job waits on what a new reading of the devices may change: how old that may be.
+  std::optional<Duration> reading_due;
 };
 
-// `queue` is in order. No job passes one that is ready to start, so a large job never starves.
-Plan schedule(Resources free, std::span<const QueuedJob> queue);
+// `queue` is in order. No job takes what one before it waits for, so a large job never starves. One
+// that waits for devices holds up only those that could use the same.
+Plan schedule(Resources free, std::span<const QueuedJob> queue, std::vector<Slot> slots = {});
 
-Reason explain(const Wait& wait, const Resources& free);
+Reason explain(const Wait& wait, const Resources& free, std::span<const Slot> slots = {});
 
 }  // namespace sortie

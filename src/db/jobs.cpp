@@ -47,7 +47,8 @@ std::vector<JobId> read_ids(Query&& query) {
 
 JobId insert_job(Transaction& transaction, const NewJob& job) {
   const int64_t environment = environment_id(transaction, job.inherited);
-  const JobStatus queued{.reason = {"queued", "it waits in the queue", ""}};
+  const JobStatus queued{.reason = {"queued", "it waits in the queue", ""},
+                         .warnings = job.warnings};
   const JobId id{
       insert(transaction,
              "INSERT INTO jobs (user, project, environment, created_at, active, request_key, "
@@ -79,7 +80,7 @@ void delete_job(Transaction& transaction, JobId id) {
   if (has_made_version(transaction, id)) {
     return execute(transaction,
                    "UPDATE jobs SET removed = 1, request_key = NULL, "
-                   "status = json_set(status, '$.results', NULL) WHERE id = ?",
+                   "status = json_set(status, '$.results', NULL, '$.root', NULL) WHERE id = ?",
                    id);
   }
   const auto environment =

@@ -29,6 +29,7 @@ struct NewJob {
   const Inherited& inherited;
   std::optional<RequestKey> request;
   TimePoint created_at;
+  Strings warnings;
 };
 
 // It starts as queued.

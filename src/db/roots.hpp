@@ -5,11 +5,11 @@
 
 namespace sortie::db {
 
-// A snapshot that a job or a version names, and so keeps.
+// A snapshot that a job, a version or an image names, and so keeps.
 struct Root {
-  enum class Use : uint8_t { code, resume, results, version };
+  enum class Use : uint8_t { code, resume, results, root, version, image };
   Use use;
-  int64_t owner = 0;  // the job's or the version's id
+  int64_t owner = 0;  // the id of the job, the version or the image
   ProjectId project;
   Digest snapshot;
   std::string what;  // such as "dataset mnist@1" or "results of job 7"

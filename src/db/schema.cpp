@@ -153,7 +153,38 @@ CREATE TABLE fresh_objects (
 CREATE VIEW all_objects AS SELECT * FROM objects UNION ALL SELECT * FROM fresh_objects;
 )sql";
 
-constexpr std::array steps{version_1, version_2, version_3};
+constexpr const char* version_4 = R"sql(
+CREATE TABLE images (
+  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  project INTEGER NOT NULL REFERENCES projects,
+  digest BLOB NOT NULL,
+  base BLOB,
+  image TEXT NOT NULL,  -- Image
+  UNIQUE (project, digest)
+);
+CREATE TABLE image_names (
+  project INTEGER NOT NULL,
+  name TEXT NOT NULL,
+  image INTEGER NOT NULL REFERENCES images ON DELETE CASCADE,
+  stamp TEXT NOT NULL,
+  PRIMARY KEY (project, name)
+) WITHOUT ROWID;
+CREATE INDEX image_names_by_image ON image_names (image);
+CREATE TABLE image_setups (
+  project INTEGER NOT NULL,
+  key BLOB NOT NULL,
+  image INTEGER NOT NULL REFERENCES images ON DELETE CASCADE,
+  PRIMARY KEY (project, key)
+) WITHOUT ROWID;
+CREATE TABLE job_images (
+  image INTEGER NOT NULL REFERENCES images ON DELETE CASCADE,
+  job INTEGER NOT NULL REFERENCES jobs ON DELETE CASCADE,
+  PRIMARY KEY (image, job)
+) WITHOUT ROWID;
+CREATE INDEX job_images_by_job ON job_images (job);
+)sql";
+
+constexpr std::array steps{version_1, version_2, version_3, version_4};
 
 }  // namespace
 

@@ -3,6 +3,9 @@
 #include <functional>
 #include <set>
 
+#include "core/checkup.hpp"
+#include "core/device.hpp"
+#include "core/image.hpp"
 #include "core/job_spec.hpp"
 #include "core/reconcile.hpp"
 #include "core/schedule.hpp"
@@ -13,7 +16,8 @@ struct Launch {
   JobId job;
   AttemptId attempt;
   std::string token;
-  bool collect = false;  // the runner only saves what a dead one left
+  bool collect = false;    // the runner only saves what a dead one left
+  bool contained = false;  // the job has an image
 };
 
 // A place where runners run. A job is stopped through its runner, not here.
@@ -24,9 +28,17 @@ class Pool {
 
   virtual Resources capacity() const = 0;
   // Throws if the job could not start here. Called from any thread.
-  virtual void check(const JobSpec& spec) const = 0;
+  virtual void check(const JobSpec& spec, const ImageContent* image) const = 0;
+  // Of its processors, as images name it. Called from any thread, as are the next three.
+  virtual std::string architecture() const = 0;
+  // Its devices as they were last read. It never waits.
+  virtual Survey survey() const = 0;
+  // Has them read again once that reading is so old, which then counts as a change.
+  virtual void ask_devices(Duration age) = 0;
+  // Tries what jobs need, which may take seconds.
+  virtual std::vector<Finding> examine() = 0;
 
-  // How much a node keeps of datasets and models. Called from any thread, as is the next.
+  // How much a node keeps of images, datasets and models. Called from any thread, as is the next.
   virtual Bytes cache_size() const = 0;
   // Removes the copies of all other snapshots that no job uses, and returns their size.
   virtual Bytes drop_inputs_but(const std::set<Digest>& kept) = 0;
@@ -37,8 +49,8 @@ class Pool {
   virtual void release(AttemptId attempt) = 0;
   // All that carries this server's id and is not released. Throws if that can't be known.
   virtual std::vector<Observed> list() = 0;
-  // From now on, `on_change` is called from any thread when list() would differ. An empty one ends
-  // the calls.
+  // From now on, `on_change` is called from any thread when list() or survey() would differ. An
+  // empty one ends the calls.
   virtual void watch(std::function<void()> on_change) = 0;
 };
 

@@ -46,9 +46,9 @@ bool Harvest::is_scaffold(const std::string& path) const {
 // An absolute link within one part, such as "latest", would lead nowhere once it is fetched.
 std::string Harvest::relink(const std::string& path, const std::string& target) const {
   const std::string part{split(path, '/').front()};
-  const std::string normal = normal_path(target);
-  const auto inside =
-      part != outside_part ? path_within(workspace_.folder_of(part), normal) : std::nullopt;
+  const std::string normal = normal_path(target),
+                    seen = workspace_.as_seen(workspace_.folder_of(part));
+  const auto inside = part != outside_part ? path_within(seen, normal) : std::nullopt;
   if (!inside) return target;
   const std::string goal = join_path(part, *inside);
   std::string way;
@@ -147,39 +147,36 @@ std::multimap<std::string, Entry> Harvest::predecessors(api::Client& client,
 
 Harvest::Crop Harvest::save(api::Client& client, CaptureRules rules, const Progress& progress,
                             bool always) {
-  for (bool afresh = false;; afresh = true) {
-    try {
-      api::RemoteSink sink{client};
-      Upload upload{sink, progress};
-      rules.carried.clear();
-      Crop crop = gather(upload, saved_, rules);
-      if (!afresh && !crop.captured.held_back.empty()) {
-        upload.finish();  // it shares the connection
-        rules.carried = predecessors(client, crop.captured.held_back);
-      }
-      if (!rules.carried.empty()) crop = gather(upload, crop.captured.ledger, rules);
-      if (!crop.results.id || (crop.results.id == saved_id_ && !always)) return crop;
-      upload.finish();
-      client.call({"PUT", "/runner/results", to_json(crop.results)});
-      saved_id_ = crop.results.id;
-      saved_ = std::move(crop.captured.ledger);
-      return crop;
-    } catch (const Error& error) {
-      // The store has lost something of the last save.
-      if (error.code() != Code::snapshot_missing || afresh) throw;
-      saved_ = {};
+  return api::with_second_upload([&](bool afresh) {
+    if (afresh) saved_ = {};
+    api::RemoteSink sink{client};
+    Upload upload{sink, progress};
+    rules.carried.clear();
+    Crop crop = gather(upload, saved_, rules);
+    if (!afresh && !crop.captured.held_back.empty()) {
+      upload.finish();  // it shares the connection
+      rules.carried = predecessors(client, crop.captured.held_back);
     }
-  }
+    if (!rules.carried.empty()) crop = gather(upload, crop.captured.ledger, rules);
+    if (!crop.results.id || (crop.results.id == saved_id_ && !always)) return crop;
+    upload.finish();
+    client.call({"PUT", "/runner/results", to_json(crop.results)});
+    saved_id_ = crop.results.id;
+    saved_ = std::move(crop.captured.ledger);
+    return crop;
+  });
 }
 
 bool Harvest::is_calm() const {
-  return std::ranges::all_of(files_being_written(own_descendants(), workspace_.folder()),
-                             [](const auto& file) { return is_log_like(file.second); });
+  return std::ranges::all_of(
+      files_being_written(own_descendants(), workspace_.as_seen(workspace_.folder())),
+      [](const auto& file) { return is_log_like(file.second); });
 }
 
 void Harvest::save_running(api::Client& client, const std::function<void()>& check) {
   const TimePoint looked = now();
-  const WrittenFiles written = files_being_written(own_descendants(), workspace_.folder());
+  const WrittenFiles written =
+      files_being_written(own_descendants(), workspace_.as_seen(workspace_.folder()));
   const Progress progress = [&](Bytes) { check(); };
   const CaptureRules rules{.choose =
                                [&](const Candidate& candidate) {

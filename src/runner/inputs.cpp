@@ -3,6 +3,7 @@
 #include "api/transfer.hpp"
 #include "base/enums.hpp"
 #include "base/files.hpp"
+#include "snapshot/layer.hpp"
 #include "snapshot/unpack.hpp"
 
 namespace sortie {
@@ -15,27 +16,42 @@ constexpr int most_spoiled = 5;
 
 struct Wanted {
   std::string what;  // such as "the dataset mnist@1"
-  const Input& input;
-  std::string target;
+  Input input;
+  std::string target;  // empty for a layer
 };
 
 void fetch(JobId job, const Wanted& wanted, int folder, const InputSurroundings& around) {
-  around.wait({"fetching_input",
-               fmt::format("it is fetching {} ({})", wanted.what, to_text(wanted.input.size)), ""},
-              0s);
+  const bool layer = wanted.target.empty();
+  around.wait(
+      layer ? Reason{"fetching_image",
+                     "its image is being unpacked, which is done once on each node", ""}
+            : Reason{"fetching_input",
+                     fmt::format("it is fetching {} ({})", wanted.what, to_text(wanted.input.size)),
+                     ""},
+      0s);
   const Digest snapshot = wanted.input.snapshot.value();
   api::RemoteSource source{around.client, job, snapshot};
   Download download{source, around.progress};
+  if (layer) return unpack_layer(download, snapshot, folder);
   const Entry root = download.find(snapshot, "");
   unpack(download, {"", &root}, folder, "", Clearing::allowed, around.progress);
+}
+
+// The owners of a layer's files mean what they should only under the same mapping of ids.
+std::string layer_form() {
+  return Digest::of({read_file("/proc/self/uid_map").value_or(""),
+                     read_file("/proc/self/gid_map").value_or("")})
+      .str();
 }
 
 // False if it is spoiled.
 bool make_ready(JobId job, const Wanted& wanted, const InputCache::Copy& copy,
                 const InputSurroundings& around) {
+  const auto fill = [&](int folder) { fetch(job, wanted, folder, around); };
   for (Backoff pause{5ms, 200ms};;) {
     try {
-      const State state = copy.prepare([&](int folder) { fetch(job, wanted, folder, around); });
+      const State state =
+          wanted.target.empty() ? copy.prepare_layer(layer_form(), fill) : copy.prepare(fill);
       if (state != State::busy) return state == State::ready;
     } catch (const Error& error) {
       throw error.at(wanted.what);
@@ -59,20 +75,19 @@ std::vector<InputCache::Copy> take_copies(const api::Ticket& ticket, const api::
                                           const InputSurroundings& around) {
   std::vector<InputCache::Wish> wishes;
   for (const Wanted& wanted : stored)
-    wishes.push_back(
-        {job.owner.project, wanted.input.snapshot.value(), footprint_of(wanted.input)});
+    wishes.push_back({job.owner.project, wanted.input.snapshot.value(), footprint_of(wanted.input),
+                      wanted.target.empty()});
   const InputCache cache{NodeFolder{ticket.node_folder}.inputs()};
   Backoff pause{20ms, 1s};
   for (int spoiled = 0; spoiled < most_spoiled;) {
     auto copies = cache.reserve(wishes, job.cache_size);
     if (!copies) {
-      around.wait(
-          {"waiting_for_cache",
-           fmt::format(
-               "the datasets and models of running jobs leave too little of the node's cache of {}",
-               to_text(job.cache_size)),
-           "raise the pool's 'cache' in server.yaml"},
-          pause.next());
+      around.wait({"waiting_for_cache",
+                   fmt::format("the images, datasets and models of running jobs leave too little "
+                               "of the node's cache of {}",
+                               to_text(job.cache_size)),
+                   "raise the pool's 'cache' in server.yaml"},
+                  pause.next());
       continue;
     }
     size_t ready = 0;
@@ -104,6 +119,14 @@ Inputs gather_inputs(const api::Ticket& ticket, const api::Assignment& job,
   for (size_t i = 0; i < stored.size(); ++i)
     inputs.mounts.push_back({inputs.copies[i].path(), stored[i].target});
   return inputs;
+}
+
+std::vector<InputCache::Copy> take_layers(const api::Ticket& ticket, const api::Assignment& job,
+                                          const ImageContent& image,
+                                          const InputSurroundings& around) {
+  std::vector<Wanted> layers;
+  for (const Input& layer : layers_to_mount(image)) layers.push_back({"its image", layer});
+  return take_copies(ticket, job, layers, around);
 }
 
 }  // namespace sortie

@@ -22,4 +22,10 @@ struct InputSurroundings {
 Inputs gather_inputs(const api::Ticket& ticket, const api::Assignment& job,
                      const Workspace& workspace, const InputSurroundings& around);
 
+// The same for an image's layers, the topmost first. Throws Code::unsupported if they cannot be
+// laid out for an overlay.
+std::vector<InputCache::Copy> take_layers(const api::Ticket& ticket, const api::Assignment& job,
+                                          const ImageContent& image,
+                                          const InputSurroundings& around);
+
 }  // namespace sortie

@@ -3,16 +3,32 @@
 #include <csignal>
 #include <cstdio>
 
+#include "base/files.hpp"
 #include "base/version.hpp"
+#include "runner/doctor.hpp"
 #include "runner/runner.hpp"
+#include "sandbox/container.hpp"
 #include "sandbox/init.hpp"
+#include "sandbox/namespaces.hpp"
 #include "sandbox/node_folder.hpp"
 
 namespace {
 
 using namespace sortie;
 
-int run(std::string_view mode) {
+int run(const Strings& words) {
+  const std::string mode = words.empty() ? "" : words[0];
+  if (mode == "contain" && words.size() == 2) contain(from_json<Containment>(words[1]));
+  if (mode == "remove" && words.size() == 2) {
+    become_root();
+    remove_tree(words[1]);
+    return 0;
+  }
+  if (mode == "doctor" && words.size() == 3) {
+    fmt::print("{}\n",
+               to_json(examine_machine(words[1], from_json<api::MachineSettings>(words[2]))));
+    return 0;
+  }
   if (mode == "init") {
     run_init();
     return 0;
@@ -39,11 +55,13 @@ int run(std::string_view mode) {
 
 int main(int count, char** arguments) {
   try {
-    return run(count > 1 ? arguments[1] : "");
+    return run({arguments + 1, arguments + count});
   } catch (const std::exception& failure) {
     // A job that is stopped before its runner has claimed it is nothing to log.
     if (as_error(failure).code() == Code::unauthorized) return 1;
-    std::fprintf(stderr, "sortie-runner %s: %s\n", count > 2 ? arguments[2] : "", failure.what());
+    const bool job = count > 2 && std::string_view{arguments[1]} == "job";
+    fprintf(stderr, "sortie-runner%s%s: %s\n", job ? " " : "", job ? arguments[2] : "",
+            failure.what());
     return 1;
   }
 }

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "base/pause.hpp"
+#include "runner/saved_root.hpp"
+
 namespace sortie {
 namespace {
 
@@ -13,20 +16,13 @@ constexpr Duration longest_wait_for_calm = 60s;
 
 struct Cancelled {};
 
-// False once the thread is to stop.
-bool sleep_for(Duration time, const std::stop_token& stop) {
-  std::mutex mutex;
-  std::unique_lock lock{mutex};
-  std::condition_variable_any{}.wait_for(lock, stop, time, [] { return false; });
-  return !stop.stop_requested();
-}
-
 }  // namespace
 
 Monitor::Monitor(const Surroundings& around)
     : around_(around),
       metrics_(around.workspace.metrics_file(), around.spool.series()),
       meter_(around.workspace.folder()),
+      devices_(around.job.devices, around.job.machine.probe_timeout),
       thread_([this](const std::stop_token& stop) { watch(stop); }) {}
 
 void Monitor::finish(api::Report& report) {
@@ -36,17 +32,21 @@ void Monitor::finish(api::Report& report) {
 }
 
 void Monitor::watch(const std::stop_token& stop) {
-  std::jthread saver;  // most jobs that are short never need it
-  while (sleep_for(tick, stop)) {
+  std::jthread saver, committer;  // most jobs that are short never need them
+  while (pause_for(tick, stop)) {
     try {
       if (!saver.joinable() && around_.job.spec.save_every > 0s)
         saver = std::jthread{[this](const std::stop_token& own) { keep_saving(own); }};
+      if (!committer.joinable() && around_.enclosure != nullptr &&
+          around_.uplink.orders().save_root > 0)
+        committer = std::jthread{[this](const std::stop_token& own) { answer_root_requests(own); }};
       if (metrics_.read()) {
         unreported_ = true;
         around_.uplink.spool_grew();
       }
       report_metrics();
-      if (const auto usage = meter_.sample(stop)) {
+      if (auto usage = meter_.sample(stop)) {
+        usage->devices = devices_.latest();
         std::string row;
         put_metric_row(row, values_of(*usage));
         around_.spool.series().append(api::usage_stream, row, now());
@@ -72,11 +72,11 @@ void Monitor::keep_saving(const std::stop_token& stop) {
     if (stop.stop_requested()) throw Cancelled{};
   };
   bool complained = false;
-  for (Duration pause = interval - tick; sleep_for(pause, stop);) {
+  for (Duration pause = interval - tick; pause_for(pause, stop);) {
     pause = interval;
     try {
       const auto deadline = Steady::now() + std::min(interval, longest_wait_for_calm);
-      while (!around_.harvest.is_calm() && Steady::now() < deadline && sleep_for(250ms, stop)) {
+      while (!around_.harvest.is_calm() && Steady::now() < deadline && pause_for(250ms, stop)) {
       }
       check();
       around_.harvest.save_running(client, check);
@@ -94,6 +94,24 @@ void Monitor::keep_saving(const std::stop_token& stop) {
       }
     }
   }
+}
+
+void Monitor::answer_root_requests(const std::stop_token& stop) try {
+  api::Client client =
+      runner_client(around_.ticket, [&](Duration) { return !stop.stop_requested(); });
+  int answered = 0;
+  do {
+    const int request = around_.uplink.orders().save_root;
+    if (request == std::exchange(answered, request)) continue;
+    const SavedRoot root =
+        save_root(*around_.enclosure, client, {.request = request}, true, [&](Bytes) {
+          if (stop.stop_requested()) throw Cancelled{};
+        });
+    if (!stop.stop_requested())
+      around_.uplink.amend([&](api::Report& report) { report.root = root; });
+  } while (pause_for(tick, stop));
+} catch (const Cancelled&) {
+  // The job has ended, and the runner saves its root once more.
 }
 
 }  // namespace sortie

@@ -2,6 +2,8 @@
 
 #include <condition_variable>
 
+#include "runner/device_meter.hpp"
+#include "runner/enclosure.hpp"
 #include "runner/harvest.hpp"
 #include "runner/metrics_file.hpp"
 #include "runner/spool.hpp"
@@ -20,6 +22,7 @@ class Monitor {
     Harvest& harvest;
     Spool& spool;
     Uplink& uplink;
+    const Enclosure* enclosure;  // none without an image
   };
 
   explicit Monitor(const Surroundings& around);
@@ -32,10 +35,12 @@ class Monitor {
 
   void report_metrics();
   void keep_saving(const std::stop_token& stop);
+  void answer_root_requests(const std::stop_token& stop);
 
   Surroundings around_;
   MetricsFile metrics_;
   UsageMeter meter_;
+  DeviceMeter devices_;
   bool unreported_ = false;
   Steady::time_point report_due_;
   std::jthread thread_;

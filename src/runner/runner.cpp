@@ -7,11 +7,15 @@
 #include "api/transfer.hpp"
 #include "base/files.hpp"
 #include "runner/command.hpp"
+#include "runner/enclosure.hpp"
 #include "runner/harvest.hpp"
 #include "runner/inputs.hpp"
 #include "runner/monitor.hpp"
+#include "runner/saved_root.hpp"
+#include "runner/setup.hpp"
 #include "runner/spares.hpp"
 #include "runner/supervisor.hpp"
+#include "sandbox/namespaces.hpp"
 #include "snapshot/pack.hpp"
 
 namespace sortie {
@@ -52,8 +56,11 @@ class Runner {
         harvest_(ticket, job, workspace_),
         client_(runner_client(ticket, [this](Duration away) { return keep_waiting(away); })) {}
 
-  void execute(Supervisor& supervisor) {
-    Ending ending = run_command(supervisor);
+  // `unable` says why no container can be made.
+  void execute(Supervisor& supervisor, const std::optional<Error>& unable) {
+    Ending ending =
+        unable ? Ending{.cause = Cause::not_started, .at = now(), .problem = reason_from(*unable)}
+               : try_command(supervisor);
     if (ending.cause == Cause::exited && ending.exit_code != 0) {
       ending.last_output = spool_.last_output();
       ending.crlf_script = crlf_script_;
@@ -84,6 +91,15 @@ class Runner {
   // Returns once the server has confirmed the log, the exit and the results.
   void deliver() {
     uplink_.report(report_);
+    if (enclosure_ && report_.started_at) {
+      const int request = uplink_.orders().save_root;
+      const bool asked =
+          job_.spec.keep_root || request > report_.root.value_or(SavedRoot{}).request;
+      report_.root = save_root(*enclosure_, client_, {.request = request, .final = true}, asked);
+      if (asked && report_.root->problem)
+        report_.notices.push_back("what it changed in its image was not saved: " +
+                                  *report_.root->problem);
+    }
     for (Backoff pause{1s, 10s}; !try_to_save();) {
       uplink_.report(report_);
       sync_once();
@@ -100,43 +116,73 @@ class Runner {
 
   void clear_up() {
     workspace_.retire();
+    if (enclosure_) enclosure_->discard();
+    if (enclosure_) enclosure_->secure_layers();
     remove_tree(node_.run(ticket_.attempt));
   }
 
  private:
-  // The inputs stay in use until no process of the job is left.
-  Ending run_command(Supervisor& supervisor) {
-    Inputs inputs;
+  Ending try_command(Supervisor& supervisor) {
     try {
-      inputs = prepare_patiently();
-      check_wanted();
+      return run_command(supervisor);
     } catch (const Cancelled& cancelled) {
       return {.cause = cancelled.cause, .at = now()};
     } catch (const Error& error) {
-      const Reason problem = reason_from(error.at("its files could not be laid out"));
-      return {.cause = Cause::not_started, .at = now(), .problem = problem};
+      if (report_.started_at || uplink_.news().dismissal) throw;
+      return {.cause = Cause::not_started,
+              .at = now(),
+              .problem = reason_from(error.at("its files could not be laid out"))};
     }
-    Command command = command_for(ticket_, job_, workspace_);
+  }
+
+  // The inputs stay in use until no process of the job is left.
+  Ending run_command(Supervisor& supervisor) {
+    Strings notices;
+    patiently([&] { workspace_.prepare(client_, fetching().progress); });
+    if (job_.image) {
+      std::variant<ImageContent, Ending> image = *job_.image;
+      if (!job_.spec.setup.empty())
+        image = set_up_image({ticket_,
+                              workspace_,
+                              supervisor,
+                              {job_, uplink_, spool_, signals_},
+                              fetching(),
+                              notices});
+      if (const auto* failure = std::get_if<Ending>(&image)) return *failure;
+      patiently([&] {
+        enclosure_.emplace(ticket_, job_, std::get<ImageContent>(image), "container", fetching());
+      });
+    }
+    Inputs inputs;
+    patiently([&] { inputs = complete_workspace(); });
+    check_wanted();
+
+    Command command = command_for(ticket_, job_, workspace_, notices);
     command.inputs = inputs.mounts;
     crlf_script_ = find_crlf_script(job_.spec, workspace_.working_folder());
+    if (!crlf_script_.empty())
+      notices.push_back(
+          fmt::format("{} has Windows line ends (CRLF), which a shell takes for part of each line",
+                      printable(crlf_script_)));
     std::optional<Monitor> monitor;
     const auto on_start = [&](const Started& started) {
       report_ = {.started_at = now(), .notices = started.notices};
-      if (!crlf_script_.empty())
-        report_.notices.push_back(fmt::format(
-            "{} has Windows line ends (CRLF), which a shell takes for part of each line",
-            printable(crlf_script_)));
+      std::ranges::copy(notices, std::back_inserter(report_.notices));
       spool_.save(report_);
       uplink_.report(report_);
-      monitor.emplace(Monitor::Surroundings{ticket_, job_, workspace_, harvest_, spool_, uplink_});
+      monitor.emplace(Monitor::Surroundings{ticket_, job_, workspace_, harvest_, spool_, uplink_,
+                                            enclosure_ ? &*enclosure_ : nullptr});
     };
-    Ending ending = supervisor.run(std::move(command), {uplink_, spool_, signals_, on_start});
+    const Supervisor::Surroundings around{job_, uplink_, spool_, signals_, on_start};
+    Ending ending = enclosure_ ? enclosure_->run(std::move(command), workspace_, job_.devices,
+                                                 supervisor, around)
+                               : supervisor.run(std::move(command), around);
     if (monitor) monitor->finish(report_);
     return ending;
   }
 
   // A full disk or an outage of the store holds a job up, rather than failing the whole queue.
-  Inputs prepare_patiently() {
+  void patiently(const std::function<void()>& prepare) {
     const auto deadline = Steady::now() + longest_wait_to_start;
     for (Backoff pause{200ms, 5s};;) {
       try {
@@ -145,7 +191,7 @@ class Runner {
         const bool full = error.code() == Code::no_space;
         if ((!full && error.code() != Code::store_unavailable) || Steady::now() > deadline) throw;
         if (full) {
-          remove_tree(workspace_.folder());
+          workspace_.clear();
           drop_spares(node_, workspace_.folder());
         }
         wait(reason_from(
@@ -155,17 +201,20 @@ class Runner {
     }
   }
 
-  Inputs prepare() {
-    const Progress progress = [this](Bytes) { check_wanted(); };
-    workspace_.prepare(client_, progress);
+  InputSurroundings fetching() {
+    return {client_, [this](Bytes) { check_wanted(); }, std::bind_front(&Runner::wait, this)};
+  }
+
+  Inputs complete_workspace() {
+    const Progress progress = fetching().progress;
+    if (!workspace_.is_prepared()) workspace_.prepare(client_, progress);
     if (job_.resume) {
       api::RemoteSource source{client_, ticket_.job, *job_.resume};
       Download download{source, progress};
       workspace_.restore(download, *job_.resume);
       harvest_.recall(download, *job_.resume);
     }
-    return gather_inputs(ticket_, job_, workspace_,
-                         {client_, progress, std::bind_front(&Runner::wait, this)});
+    return gather_inputs(ticket_, job_, workspace_, fetching());
   }
 
   void wait(const Reason& reason, Duration pause) {
@@ -241,6 +290,7 @@ class Runner {
   Workspace workspace_;
   Harvest harvest_;
   api::Client client_;
+  std::optional<Enclosure> enclosure_;
   api::Report report_;
   std::string crlf_script_;
   std::atomic<bool> synced_ = false, interrupted_ = false;
@@ -249,18 +299,24 @@ class Runner {
 }  // namespace
 
 void run_attempt(const api::Ticket& ticket) {
+  std::optional<Error> unable;
+  try {
+    if (ticket.contained) become_root();
+  } catch (const Error& error) {
+    unable = error;
+  }
   // Before any thread starts, so that all of them leave these signals to the descriptor.
   const Fd signals = signal_descriptor({SIGTERM, SIGINT, SIGHUP});
   const NodeFolder node{ticket.node_folder};
   Uplink uplink{ticket, node.run(ticket.attempt)};
   std::optional<Supervisor> supervisor;
-  if (!ticket.collect) supervisor.emplace(node, ticket.attempt);
+  if (!ticket.collect) supervisor.emplace(ticket);
   const auto assigned = [](const Uplink::News& news) { return news.assignment != nullptr; };
   const auto job = await(uplink, signals.get(), assigned).value_or(Uplink::News{}).assignment;
 
   Runner runner{ticket, *job, uplink, signals.get()};
   if (supervisor) {
-    runner.execute(*supervisor);
+    runner.execute(*supervisor, unable);
   } else {
     runner.recover();
   }

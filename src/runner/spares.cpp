@@ -4,16 +4,20 @@
 #include <cstdio>
 
 #include "base/files.hpp"
+#include "sandbox/namespaces.hpp"
 
 namespace sortie {
 namespace {
 
 constexpr size_t most_spares = 8;
 
-// A spare's name is its time, so that names sort by age, then a random part, then this key.
+// A spare's name is its time, so that names sort by age, then a random part, then this key. What a
+// job leaves in an image may belong to ids that one without cannot touch.
 std::string key_of(const api::Assignment& job) {
   return fmt::format(".{}.{}.{}", job.owner.user.count, job.owner.project.count,
-                     Digest::of({job.spec.code ? job.spec.folder : ""}).str().substr(0, 16));
+                     Digest::of({job.spec.code ? job.spec.folder : "", job.image ? "\n" : ""})
+                         .str()
+                         .substr(0, 16));
 }
 
 bool move(const std::string& from, const std::string& to) {
@@ -26,7 +30,7 @@ bool move(const std::string& from, const std::string& to) {
 void trim_spares(const NodeFolder& node, size_t kept, const std::string& place) {
   const Strings names = list_folder(node.spares());
   for (size_t i = 0; i + kept < names.size(); ++i) {
-    if (move(join_path(node.spares(), names[i]), place)) remove_tree(place);
+    if (move(join_path(node.spares(), names[i]), place)) remove_owned_tree(place);
   }
 }
 

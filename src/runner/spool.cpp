@@ -7,7 +7,7 @@
 namespace sortie {
 namespace {
 
-constexpr size_t evidence_size = 8 * KiB;
+constexpr size_t evidence_size = 32 * KiB;
 
 // Frames, of which the last whole one counts.
 std::string reports_path(const std::string& folder) { return join_path(folder, "reports"); }

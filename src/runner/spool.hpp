@@ -15,6 +15,7 @@ class Spool {
   void append(api::LogStream stream, std::string_view bytes);
   // The end of both streams, as evidence.
   std::string last_output() const;
+  void forget_output() { recent_.clear(); }
   api::LogWriter& log() { return log_; }
   // Of metrics and usage. It may be used from another thread than the rest.
   api::LogWriter& series() { return series_; }

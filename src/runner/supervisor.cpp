@@ -1,9 +1,12 @@
 #include "runner/supervisor.hpp"
 
 #include <poll.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <variant>
 
 #include "sandbox/leftovers.hpp"
 
@@ -11,32 +14,15 @@ namespace sortie {
 
 using api::LogStream;
 
-Supervisor::Supervisor(const NodeFolder& node, AttemptId attempt) {
+Supervisor::Supervisor(const api::Ticket& ticket)
+    : node_(ticket.node_folder), attempt_(ticket.attempt) {
   adopt_orphans();  // init may be killed
-  std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    throw system_error("make a socket");
-  }
-  socket_ = Fd{ends[0]};
-  const Fd other_end{ends[1]};
-  Pipe out = make_pipe(), error = make_pipe();
-  Environment environment = own_environment();
-  environment.erase(api::ticket_variable);
-  static_assert(init_socket == 3);
-  // By /proc, so that it is this very program even if an upgrade has replaced the file.
-  init_ = spawn({{"/proc/self/exe", "init"},
-                 environment,
-                 {-1, out.write.get(), error.write.get(), other_end.get()},
-                 true,
-                 "sortie-runner"});
-  output_ = {std::move(out.read), std::move(error.read)};
-  for (const Fd& pipe : output_) set_nonblocking(pipe.get());
-  cgroup_ = Cgroup::create("sortie-" + attempt.str());
-  // Without the link, nobody could remove the group after this process's death.
-  if (cgroup_ && symlink(cgroup_->path().c_str(), node.cgroup_link(attempt).c_str()) != 0 &&
-      errno != EEXIST) {
+  // A container's processes end with its first, and need no group to be found by.
+  if (ticket.contained) return;
+  init_ = std::make_unique<InitProcess>();
+  cgroup_ = Cgroup::create("sortie-" + attempt_.str());
+  if (cgroup_ && !node_.note_cgroup(attempt_, cgroup_->path()))
     std::exchange(cgroup_, std::nullopt)->destroy();
-  }
 }
 
 Supervisor::~Supervisor() {
@@ -45,40 +31,42 @@ Supervisor::~Supervisor() {
 }
 
 void Supervisor::end_all() {
-  socket_.close();
-  if (init_ != 0) wait_for_child(std::exchange(init_, 0));
+  if (init_) init_->end();
   kill_descendants(cgroup_ ? cgroup_->path() : "");
 }
 
 void Supervisor::tell_init(char type, std::string_view body) {
   try {
-    write_all(socket_.get(), make_frame(type, body), "to init");
+    write_all(init_->socket.get(), make_frame(type, body), "to init");
   } catch (const Error&) {
     // It has ended, which hear_init() is about to learn.
   }
 }
 
-void Supervisor::hear_init(const Surroundings& around) {
+void Supervisor::hear_init(const Restraints& restraints, const Surroundings& around) {
   std::array<char, 16 * KiB> buffer;
-  const ssize_t got = read(socket_.get(), buffer.data(), buffer.size());
+  const ssize_t got = read(init_->socket.get(), buffer.data(), buffer.size());
   if (got <= 0) {
     end_all();
-    ending_ = {.cause = Cause::lost};
+    course_.hung_up = true;
+    course_.ending = {.cause = Cause::lost};
     return;
   }
-  frames_.feed({buffer.data(), static_cast<size_t>(got)});
-  while (const auto frame = frames_.next()) {
+  course_.frames.feed({buffer.data(), static_cast<size_t>(got)});
+  while (const auto frame = course_.frames.next()) {
     if (frame->type == init_frame::started) {
-      started_ = Steady::now();
-      around.on_start(from_json<Started>(frame->body));
+      course_.started = Steady::now();
+      auto started = from_json<Started>(frame->body);
+      std::ranges::copy(restraints.notices(), std::back_inserter(started.notices));
+      around.on_start(started);
     }
-    if (frame->type == init_frame::exited) exited_ = true;
-    if (frame->type == init_frame::ended) ending_ = from_json<Ending>(frame->body);
+    if (frame->type == init_frame::exited) course_.exited = true;
+    if (frame->type == init_frame::ended) course_.ending = from_json<Ending>(frame->body);
   }
 }
 
 bool Supervisor::copy_output(LogStream stream, const Surroundings& around) {
-  Fd& pipe = output_[static_cast<size_t>(stream)];
+  Fd& pipe = init_->output[static_cast<size_t>(stream)];
   std::array<char, api::largest_log_record> buffer;
   const ssize_t got = pipe ? read(pipe.get(), buffer.data(), buffer.size()) : -1;
   if (got == 0) pipe.close();
@@ -89,42 +77,82 @@ bool Supervisor::copy_output(LogStream stream, const Surroundings& around) {
 }
 
 void Supervisor::stop(Cause cause) {
-  if (stopped_for_ || exited_ || ending_) return;
-  stopped_for_ = cause;
+  if (course_.stopped_for || course_.exited || course_.ending) return;
+  course_.stopped_for = cause;
+  course_.abandon_at = Steady::now() + 2s;
   tell_init(init_frame::terminate, "");
 }
 
-// Returns when the time limit falls, if it is still ahead.
+// Returns when it is next due, if ever.
 std::optional<Steady::time_point> Supervisor::heed(const Uplink::News& news) {
-  if (news.dismissal) throw Error{*news.dismissal};
+  if (news.dismissal) {
+    if (!course_.started) init_->kill();
+    throw Error{*news.dismissal};
+  }
   if (news.orders.stop) stop(Cause::stopped);
-  if (!started_ || !news.orders.time) return std::nullopt;
-  if (const auto limit = *started_ + *news.orders.time; Steady::now() < limit) return limit;
+  if (!course_.started) {
+    // A runtime or one of its hooks may hang, and then no init hears the order.
+    if (!course_.abandon_at || Steady::now() < *course_.abandon_at) return course_.abandon_at;
+    init_->kill();
+    end_all();
+    course_.ending.emplace();
+  }
+  if (!course_.started || !news.orders.time) return std::nullopt;
+  if (const auto limit = *course_.started + *news.orders.time; Steady::now() < limit) return limit;
   stop(Cause::timed_out);
   return std::nullopt;
 }
 
+Restraints Supervisor::restrain(const api::Assignment& job) const {
+  return {{job.spec.cpus, job.spec.memory, job.spec.processes},
+          "sortie-limits-" + attempt_.str(),
+          {job.machine.cgroup},
+          [this](const std::string& group) { node_.note_cgroup(attempt_, group); }};
+}
+
 Ending Supervisor::run(Command command, const Surroundings& around) {
+  const Restraints restraints = restrain(around.job);
   if (cgroup_) command.cgroup = cgroup_->path();
+  command.restraints = restraints.entrances();
+  return follow(command, restraints, around);
+}
+
+std::variant<Ending, Supervisor::Stillborn> Supervisor::run(Command command,
+                                                            const Container& container,
+                                                            const Surroundings& around) {
+  end_all();
+  const Restraints restraints = restrain(around.job);
+  const Strings entrances = restraints.entrances();
+  init_ = std::make_unique<InitProcess>(container, entrances, around.one_stream);
+  for (size_t i = 0; i < entrances.size(); ++i)
+    command.restraints.push_back(InitProcess::entrance_inside(i));
+  Ending ending = follow(command, restraints, around);
+  if (course_.started || !course_.hung_up) return ending;
+  if (course_.stopped_for) return Ending{.cause = *course_.stopped_for, .at = now()};
+  return Stillborn{init_->end(), init_->complaint()};
+}
+
+Ending Supervisor::follow(const Command& command, const Restraints& restraints,
+                          const Surroundings& around) {
+  course_ = {};
   tell_init(init_frame::command, to_json(command));
-  for (Uplink::News news = around.uplink.news(); !ending_;) {
+  for (Uplink::News news = around.uplink.news(); !course_.ending;) {
     auto deadline = heed(news);
-    if (!around.spool.log().flushed()) {
+    if (course_.ending) break;
+    if (!around.spool.log().flushed())
       deadline = std::min(deadline.value_or(Steady::time_point::max()), Steady::now() + 1s);
-    }
-    std::array<pollfd, 5> watched{{{output_[0].get(), POLLIN, 0},
-                                   {output_[1].get(), POLLIN, 0},
-                                   {socket_.get(), POLLIN, 0},
+    std::array<pollfd, 5> watched{{{init_->output[0].get(), POLLIN, 0},
+                                   {init_->output[1].get(), POLLIN, 0},
+                                   {init_->socket.get(), POLLIN, 0},
                                    {around.signals, POLLIN, 0},
                                    {around.uplink.news_fd(), POLLIN, 0}}};
     if (poll(watched.data(), watched.size(), poll_timeout(deadline)) == 0 &&
-        around.spool.log().try_flush()) {
+        around.spool.log().try_flush())
       around.uplink.spool_grew();
-    }
     if (watched[0].revents != 0) copy_output(LogStream::out, around);
     if (watched[1].revents != 0) copy_output(LogStream::error, around);
     if (watched[3].revents != 0 && take_signal(around.signals) != 0) stop(Cause::interrupted);
-    if (watched[2].revents != 0) hear_init(around);
+    if (watched[2].revents != 0) hear_init(restraints, around);
     if (watched[4].revents != 0) news = around.uplink.news();
   }
   // No more than a pipe can hold: a process outside the job may have been handed its end.
@@ -132,9 +160,15 @@ Ending Supervisor::run(Command command, const Surroundings& around) {
     for (int left = 64; left > 0 && copy_output(stream, around); --left) {
     }
   }
-  if (ending_->cause == Cause::exited) ending_->cause = stopped_for_.value_or(Cause::exited);
-  ending_->at = now();
-  return *ending_;
+  Ending ending = course_.ending.value();
+  if (ending.cause == Cause::exited) ending.cause = course_.stopped_for.value_or(Cause::exited);
+  ending.at = now();
+  if (ending.exit_code != 0) {
+    const bool shm_full = ending.strain.shm_full;
+    ending.strain = restraints.strain();
+    ending.strain.shm_full = shm_full;
+  }
+  return ending;
 }
 
 }  // namespace sortie

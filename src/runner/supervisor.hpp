@@ -1,51 +1,77 @@
 #pragma once
 
-#include <array>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
 
 #include "base/binary.hpp"
+#include "core/ending.hpp"
+#include "runner/init_process.hpp"
 #include "runner/spool.hpp"
 #include "runner/uplink.hpp"
 #include "sandbox/cgroup.hpp"
 #include "sandbox/init.hpp"
 #include "sandbox/node_folder.hpp"
+#include "sandbox/restraints.hpp"
 
 namespace sortie {
 
-// Runs the command through init, and sees it to its end: spools its output, and applies the time
-// limit and orders to stop. When it is destroyed, no process of the job is left.
+// Runs commands through init, one after another, and sees each to its end: applies its limits,
+// spools its output, and heeds orders to stop. When it is destroyed, no process of the job is left.
 class Supervisor {
  public:
-  // Starts init at once, so that it is ready when the command is known.
-  Supervisor(const NodeFolder& node, AttemptId attempt);
+  // Unless the job has an image, it starts init at once, so that it is ready when the command is
+  // known.
+  explicit Supervisor(const api::Ticket& ticket);
   ~Supervisor();
 
   struct Surroundings {
+    const api::Assignment& job;
     Uplink& uplink;
     Spool& spool;
     int signals;  // readable when the runner itself is told to end
     std::function<void(const Started&)> on_start;
+    bool one_stream = false;  // all of a container's output goes to standard error
   };
-  // Throws the uplink's dismissal.
+
+  // A container that ended before its init answered.
+  struct Stillborn {
+    int status;  // as waitpid() gives it
+    std::string complaint;
+  };
+
+  // These throw the uplink's dismissal.
   Ending run(Command command, const Surroundings& around);
+  std::variant<Ending, Stillborn> run(Command command, const Container& container,
+                                      const Surroundings& around);
 
  private:
+  struct Course {
+    FrameReader frames;
+    std::optional<Steady::time_point> started, abandon_at;
+    bool exited = false, hung_up = false;
+    std::optional<Cause> stopped_for;
+    std::optional<Ending> ending;
+  };
+
+  Restraints restrain(const api::Assignment& job) const;
+  Ending follow(const Command& command, const Restraints& restraints, const Surroundings& around);
   void tell_init(char type, std::string_view body);
-  void hear_init(const Surroundings& around);
+  void hear_init(const Restraints& restraints, const Surroundings& around);
   // False if nothing was there.
   bool copy_output(api::LogStream stream, const Surroundings& around);
   void stop(Cause cause);
   std::optional<Steady::time_point> heed(const Uplink::News& news);
   void end_all();
 
+  NodeFolder node_;
+  AttemptId attempt_;
   std::optional<Cgroup> cgroup_;
-  pid_t init_ = 0;
-  Fd socket_;
-  std::array<Fd, 2> output_;
-  FrameReader frames_;
-  std::optional<Steady::time_point> started_;
-  bool exited_ = false;
-  std::optional<Cause> stopped_for_;
-  std::optional<Ending> ending_;
+  std::unique_ptr<InitProcess> init_;
+  Course course_;
 };
 
 }  // namespace sortie

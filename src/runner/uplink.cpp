@@ -52,6 +52,11 @@ Uplink::News Uplink::news() {
   return news_;
 }
 
+api::Orders Uplink::orders() {
+  const std::scoped_lock lock{mutex_};
+  return news_.orders;
+}
+
 void Uplink::tell(const std::function<void(News&)>& change) {
   const std::scoped_lock lock{mutex_};
   change(news_);

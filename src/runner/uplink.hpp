@@ -27,6 +27,8 @@ class Uplink {
   ~Uplink();
 
   News news();
+  // Leaves the news to whoever waits for it.
+  api::Orders orders();
   // Readable until news() is called, when there is any.
   int news_fd() const { return news_bell_.fd(); }
 

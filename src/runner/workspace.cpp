@@ -62,6 +62,11 @@ std::string Workspace::input_folder(AssetKind kind) const {
 
 std::string Workspace::metrics_file() const { return join_path(folder_, metrics_name); }
 
+std::string Workspace::as_seen(const std::string& path) const {
+  const auto inside = job_.image ? path_within(folder_, path) : std::nullopt;
+  return inside ? normal_path(join_path(job_folder_in_image, *inside)) : path;
+}
+
 bool Workspace::is_own(std::string_view path) const {
   if (path == "work" || path == "output" || path == index_file || path == metrics_name) return true;
   return std::ranges::any_of(asset_kinds, [&](AssetKind kind) {
@@ -74,9 +79,14 @@ bool Workspace::leads_to_own(std::string_view path) {
   return path == own_folder || parent_of(path) == own_folder;
 }
 
-void Workspace::prepare(api::Client& client, const Progress& progress) {
+void Workspace::clear() {
+  prepared_ = reusable_ = false;
   code_ = {};
   remove_tree(folder_);
+}
+
+void Workspace::prepare(api::Client& client, const Progress& progress) {
+  clear();
   take_spare(node_, job_, folder_);
   if (!make_folders(output_folder())) empty_folder(output_folder());
   for (const AssetKind kind : asset_kinds) make_folders(input_folder(kind));
@@ -93,6 +103,7 @@ void Workspace::prepare(api::Client& client, const Progress& progress) {
       prune(work.get(), code_);
     }
   }
+  prepared_ = true;
   reusable_ = trusts_stamps_ && !job_.spec.here;
 }
 

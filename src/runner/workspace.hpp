@@ -20,6 +20,8 @@ class Workspace {
   std::string folder_of(std::string_view part) const;
   std::string input_folder(AssetKind kind) const;
   std::string metrics_file() const;
+  // A path of this machine as the job sees it. In an image its folder is always at the same place.
+  std::string as_seen(const std::string& path) const;
 
   // Of a path within folder(): whether it is one of the above or an input, and whether it is a
   // folder on the way to one.
@@ -28,6 +30,9 @@ class Workspace {
 
   // Lays out the code.
   void prepare(api::Client& client, const Progress& progress);
+  // Until the next prepare(), the folder is gone.
+  void clear();
+  bool is_prepared() const { return prepared_; }
   // Lays earlier results over it, less the files that were half-written.
   void restore(Download& download, const Digest& results);
   // Instead of both, for folders that a dead runner prepared: learns what the code was.
@@ -50,6 +55,7 @@ class Workspace {
   std::string folder_;
   bool trusts_stamps_;
   Node code_;
+  bool prepared_ = false;
   bool reusable_ = false;
   bool index_outdated_ = false;
   bool touched_ = true;

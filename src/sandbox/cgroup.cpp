@@ -15,8 +15,7 @@ namespace sortie {
 namespace {
 
 bool write_control(const std::string& group, std::string_view file, std::string_view text) {
-  const Fd control = try_open(AT_FDCWD, join_path(group, file), O_WRONLY);
-  return control && write(control.get(), text.data(), text.size()) == std::ssize(text);
+  return write_setting(join_path(group, file), text);
 }
 
 // The folders of this process's own groups, the best first.

@@ -6,11 +6,13 @@
 
 #include <array>
 #include <csignal>
+#include <cstdio>
 #include <system_error>
 
 #include "base/files.hpp"
 #include "base/paths.hpp"
 #include "sandbox/cgroup.hpp"
+#include "sandbox/container.hpp"
 
 namespace sortie {
 namespace {
@@ -79,6 +81,12 @@ Outcome fork_and_exec(const Command& command, const std::string& path) {
     if (child < 0) throw system_error("start a process");
     if (child == 0) {
       if (!direct && !command.cgroup.empty()) cgroup.join();
+      for (const std::string& entrance : command.restraints) {
+        if (!write_setting(entrance, "0"))
+          dprintf(STDERR_FILENO,
+                  "sortie: a limit is not enforced, since its control group cannot be entered\n");
+      }
+      if (command.lone_root) pretend_other_users();
       take_over(command.inherited);
       become(path, argv, envp.data(), report.write.get());
     }
@@ -111,7 +119,13 @@ Reason explain_missing(const std::string& name, const std::string& path) {
 
 }  // namespace
 
-std::variant<pid_t, Ending> start_command(const Command& command) {
+std::variant<pid_t, Ending> start_command(Command command) {
+  if (command.finds_shell) {
+    const auto bash = find_program(
+        "bash", fmt::format("{}:{}", command.environment["PATH"], default_search_path));
+    command.arguments.at(0) = bash.value_or("/bin/sh");
+    command.arguments.at(4) = base_name(command.arguments[0]);
+  }
   const std::string path = locate(command);
   const Outcome outcome = path.empty() ? Outcome{.failure = ENOENT} : fork_and_exec(command, path);
   if (outcome.failure == 0) return outcome.child;

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/statvfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -67,6 +68,14 @@ class Init {
 
   void start(Command command) {
     command_ = std::move(command);
+    for (int i = 0; command_.contained && i < 2; ++i) {
+      dup2(contained_output + i, STDOUT_FILENO + i);
+      close(contained_output + i);
+    }
+    for (const std::string& entrance : command_.restraints) {
+      if (const auto number = to_integer(base_name(entrance)))
+        fcntl(static_cast<int>(*number), F_SETFD, FD_CLOEXEC);
+    }
     try {
       const Started started{apply_mounts(command_)};
       if (chdir(command_.folder.c_str()) != 0) throw system_error("enter", command_.folder);
@@ -98,6 +107,10 @@ class Init {
 
   void record_exit(int status) {
     exited_ = true;
+    struct statvfs shm{};
+    ending_.strain.shm_full = status != 0 && (command_.shm || command_.contained) &&
+                              statvfs("/dev/shm", &shm) == 0 && shm.f_blocks > 0 &&
+                              shm.f_bavail == 0;
     if (WIFSIGNALED(status)) {
       ending_.signal = WTERMSIG(status);
     } else {

@@ -18,10 +18,17 @@ struct Command {
   std::vector<Mount> inputs;  // whose targets lie in the job's folder
   Duration grace;
   std::string cgroup;  // may be empty
+  Strings restraints;  // files through which the command alone enters further control groups
+  std::optional<Bytes> shm;
+  bool network = true;
+  bool contained = false;    // init is the first process of a container
+  bool lone_root = false;    // in a container that has no other user
+  bool finds_shell = false;  // the first argument stands for bash, or else sh
 };
 BOOST_DESCRIBE_STRUCT(Command, (),
                       (arguments, environment, folder, scratch, job_folder, cache_folder, inherited,
-                       mounts, inputs, grace, cgroup))
+                       mounts, inputs, grace, cgroup, restraints, shm, network, contained,
+                       lone_root, finds_shell))
 
 struct Started {
   Strings notices;
@@ -38,6 +45,8 @@ constexpr char ended = 'E';   // from init: Ending; no descendant is left
 
 // Init's standard output and error are the command's, and its socket has this number.
 constexpr int init_socket = 3;
+// In a container they are the runtime's, and the command's come under this number and the next.
+constexpr int contained_output = 4;
 
 // The whole of `sortie-runner init`.
 void run_init();

@@ -10,6 +10,7 @@
 #include "base/paths.hpp"
 #include "base/process.hpp"
 #include "base/walk.hpp"
+#include "sandbox/namespaces.hpp"
 
 namespace sortie {
 namespace {
@@ -20,6 +21,7 @@ constexpr const char* use_name = "use";    // locked by all its users, and dated
 constexpr const char* fill_name = "fill";  // locked by whoever fills it
 constexpr const char* seal_name = "seal";  // its fingerprint, and the boot in which it was filled
 constexpr const char* spoiled_name = "spoiled";
+constexpr const char* durable_name = "durable";
 constexpr std::string_view trash_prefix = "trash.";
 
 // Unlike any time that a write would leave, also within the same tick of the clock.
@@ -63,7 +65,8 @@ void set_protection(int top, bool sealed) {
 std::string boot_id() { return ProcessId::of(getpid()).value_or(ProcessId{}).boot; }
 
 std::string key_of(const InputCache::Wish& wish) {
-  return fmt::format("{}.{}.{}.", wish.project.count, wish.snapshot.str(), wish.size.count);
+  return fmt::format("{}{}.{}.{}.", wish.layer ? "layer" : "", wish.project.count,
+                     wish.snapshot.str(), wish.size.count);
 }
 
 // The cache under its lock. What is evicted is deleted once others may go on.
@@ -102,7 +105,7 @@ class Shelf {
     lock_.close();
     for (const std::string& name : trash_) {
       try {
-        remove_tree(path(name));
+        remove_owned_tree(path(name));
       } catch (const Error&) {
         // Another runner is removing it too, or the next will.
       }
@@ -147,11 +150,10 @@ bool make_room(Shelf& shelf, const std::set<std::string>& wanted, Bytes more, By
   }
   if (total > limit && more.count > 0) return false;
   if (free < more) {
-    throw Error{
-        Code::no_space,
-        fmt::format(
-            "its datasets and models need {} more, and the disk that holds {} has room for {}",
-            to_text(more), printable(shelf.path("")), to_text(free))}
+    throw Error{Code::no_space,
+                fmt::format("its image, datasets and models need {} more, and the disk that holds "
+                            "{} has room for {}",
+                            to_text(more), printable(shelf.path("")), to_text(free))}
         .hint("free some space there, or add the data with --in-place");
   }
   for (const Shelf::Item* item : victims) shelf.evict(*item);
@@ -162,9 +164,10 @@ bool make_room(Shelf& shelf, const std::set<std::string>& wanted, Bytes more, By
 
 void check_cache_fits(Bytes needed, Bytes limit) {
   if (needed <= limit) return;
-  throw Error{Code::never_fits,
-              fmt::format("the job's datasets and models take {}, and the pool's cache holds {}",
-                          to_text(needed), to_text(limit))}
+  throw Error{
+      Code::never_fits,
+      fmt::format("the job's image, datasets and models take {}, and the pool's cache holds {}",
+                  to_text(needed), to_text(limit))}
       .hint("raise the pool's 'cache' in server.yaml, or add the data with --in-place");
 }
 
@@ -204,6 +207,28 @@ InputCache::Copy::State InputCache::Copy::prepare(
   replace_file(seal_path, fingerprint(data.get()) + " " + boot_id(), Sync::no);
   return State::ready;
 }
+
+InputCache::Copy::State InputCache::Copy::prepare_layer(
+    const std::string& form, const std::function<void(int folder)>& fill) const {
+  const std::string seal_path = join_path(folder_, seal_name);
+  if (const auto seal = read_file(seal_path)) {
+    if (seal->starts_with(form + " ") && (is_durable() || seal->ends_with(" " + boot_id())))
+      return State::ready;
+    spoil();
+    return State::spoiled;
+  }
+  const Fd filling = open_lock(folder_, fill_name);
+  if (!try_lock(filling.get(), folder_) || exists(seal_path)) return State::busy;
+  remove_tree(path());
+  make_folders(path(), 0755);
+  fill(open_folder(path()).get());
+  replace_file(seal_path, form + " " + boot_id(), Sync::no);
+  return State::ready;
+}
+
+bool InputCache::Copy::is_durable() const { return exists(join_path(folder_, durable_name)); }
+
+void InputCache::Copy::set_durable() const { open_lock(folder_, durable_name); }
 
 std::optional<std::vector<InputCache::Copy>> InputCache::reserve(std::span<const Wish> wishes,
                                                                  Bytes limit) const {

@@ -11,14 +11,15 @@
 
 namespace sortie {
 
-// The copies of datasets and models on one node. Its runners share them without a daemon, through
-// locks that end with their holder.
+// The copies of datasets, models and images' layers on one node. Its runners share them without a
+// daemon, through locks that end with their holder.
 class InputCache {
  public:
   struct Wish {
     ProjectId project;
     Digest snapshot;
     Bytes size;
+    bool layer = false;
   };
 
   // One copy, which is not evicted while this lives.
@@ -37,6 +38,12 @@ class InputCache {
     // Looks at every file's times. Unless the copy is whole or is being filled, `fill` is called to
     // complete what the folder holds.
     State prepare(const std::function<void(int folder)>& fill) const;
+    // For a layer, which no job can reach but through an overlay: it is not looked at again, and
+    // keeps its modes. `fill` gets an empty folder. `form` says in which way it is laid out.
+    State prepare_layer(const std::string& form, const std::function<void(int folder)>& fill) const;
+    // Whether it would outlast a power cut, and saying so once the disk has been synced.
+    bool is_durable() const;
+    void set_durable() const;
     void spoil() const;
 
    private:

@@ -2,65 +2,16 @@
 
 #include <sched.h>
 #include <sys/mount.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <algorithm>
 
 #include "base/files.hpp"
 #include "base/paths.hpp"
+#include "sandbox/namespaces.hpp"
 
 namespace sortie {
 namespace {
-
-std::string by_descriptor(const Fd& fd) { return fmt::format("/proc/self/fd/{}", fd.get()); }
-
-bool write_setting(const char* path, const std::string& text) {
-  const Fd file = try_open(AT_FDCWD, path, O_WRONLY);
-  return file && write(file.get(), text.data(), text.size()) == std::ssize(text);
-}
-
-// An ordinary user needs a user namespace first, in which they stay themselves.
-bool enter_namespace() {
-  const uid_t user = geteuid();
-  const gid_t group = getegid();
-  if (unshare(CLONE_NEWNS) != 0 &&
-      (unshare(CLONE_NEWUSER | CLONE_NEWNS) != 0 ||
-       !write_setting("/proc/self/setgroups", "deny") ||
-       !write_setting("/proc/self/uid_map", fmt::format("{0} {0} 1", user)) ||
-       !write_setting("/proc/self/gid_map", fmt::format("{0} {0} 1", group)))) {
-    return false;
-  }
-  return mount(nullptr, "/", nullptr, MS_REC | MS_SLAVE, nullptr) == 0;
-}
-
-// Tried in a child, because there is no way back from half a namespace.
-bool namespaces_allowed() {
-  const pid_t child = fork();
-  if (child == 0) _exit(enter_namespace() ? 0 : 1);
-  return child > 0 && wait_for_child(child) == 0;
-}
-
-void bind(const std::string& source, const std::string& target) {
-  if (mount(source.c_str(), target.c_str(), nullptr, MS_BIND | MS_REC, nullptr) != 0) {
-    throw system_error("mount on", target);
-  }
-}
-
-void make_read_only(const std::string& target, bool with_submounts) {
-  mount_attr change{};
-  change.attr_set = MOUNT_ATTR_RDONLY;
-  const unsigned scope = with_submounts ? AT_RECURSIVE : 0;
-  if (mount_setattr(AT_FDCWD, target.c_str(), scope, &change, sizeof change) == 0) return;
-  // Before Linux 5.12. A user namespace has to repeat the flags that it may not drop.
-  struct statvfs disk{};
-  statvfs(target.c_str(), &disk);
-  const unsigned long kept = disk.f_flag & (MS_NOSUID | MS_NODEV | MS_NOEXEC);
-  if (mount(nullptr, target.c_str(), nullptr, MS_REMOUNT | MS_BIND | MS_RDONLY | kept, nullptr) !=
-      0) {
-    throw system_error("write-protect", target);
-  }
-}
 
 void make_mount_point(const std::string& path, bool folder) {
   make_folders(folder ? path : std::string{parent_of(path)}, 0755);
@@ -95,7 +46,7 @@ void graft(const std::string& folder, const std::string& target, bool is_folder_
       if (symlink(link->c_str(), copy.c_str()) != 0) throw system_error("make the link", copy);
     } else if (const Fd entry = try_open(original.get(), name, O_PATH)) {
       make_mount_point(copy, S_ISDIR(status_of(entry.get()).st_mode));
-      bind(by_descriptor(entry), copy);
+      bind_mount(path_of(entry), copy);
     }
   }
   make_mount_point(join_path(scratch, path_within(folder, target).value_or("")), is_folder_mount);
@@ -164,8 +115,22 @@ void make_link(const std::string& source, const std::string& place) {
   if (symlink(source.c_str(), place.c_str()) != 0) throw system_error("make the link", place);
 }
 
+void mount_shared_memory(const Command& command) {
+  if (path_within("/dev/shm", command.job_folder) || path_within("/dev/shm", command.folder)) {
+    throw Error{Code::invalid, "--shm would hide the job's own folder, which lies in /dev/shm"}
+        .hint("leave it out");
+  }
+  if (mount("shm", "/dev/shm", "tmpfs", MS_NOSUID | MS_NODEV,
+            fmt::format("size={}", command.shm.value().count).c_str()) != 0)
+    throw system_error("mount on", "/dev/shm");
+}
+
 Strings link_instead(const Command& command) {
   Strings notices;
+  if (command.shm)
+    notices.emplace_back(
+        "--shm is not enforced, and /dev/shm is the machine's own: this machine allows you no "
+        "mount namespace");
   const auto note_unprotected = [&](const Mount& each) {
     notices.push_back(
         fmt::format("{} is not write-protected: this machine allows you no mount namespace",
@@ -195,26 +160,40 @@ Strings link_instead(const Command& command) {
 
 }  // namespace
 
-Strings apply_mounts(const Command& command) {
-  if (command.mounts.empty() && command.inputs.empty()) return {};
-  for (const Mount& each : command.mounts) {
+void clear_mount_places(const std::vector<Mount>& mounts, const std::string& working_folder) {
+  for (const Mount& each : mounts) {
     if (!exists(each.source)) throw system_error("mount", each.source);
-    check_inner_place(command.mounts, each);
-    if (!each.target.starts_with('/') && outer_of(command.mounts, each) == nullptr)
-      clear_place(command.folder, each.target);
+    check_inner_place(mounts, each);
+    if (!each.target.starts_with('/') && outer_of(mounts, each) == nullptr)
+      clear_place(working_folder, each.target);
   }
-  if (!namespaces_allowed()) return link_instead(command);
-  if (!enter_namespace()) throw system_error("enter a mount namespace");
+}
+
+Strings apply_mounts(const Command& command) {
+  if (command.mounts.empty() && command.inputs.empty() && !command.shm && command.network)
+    return {};
+  clear_mount_places(command.mounts, command.folder);
+  const int more = command.network ? 0 : CLONE_NEWNET;
+  if (!namespaces_allowed(more)) {
+    if (command.network) return link_instead(command);
+    throw Error{Code::system,
+                "the network cannot be turned off: this machine allows you no network namespace"}
+        .hint("leave out --network off; 'sortie doctor' tells more");
+  }
+  if (!enter_namespaces(more)) throw system_error("enter a mount namespace");
+  if (!command.network) raise_loopback();
+
   const std::vector<Mount> mounts = all_mounts(command);
   // Opened first, since one mount may cover the source of the next.
   std::vector<Fd> sources;
   sources.reserve(mounts.size());
   for (const Mount& each : mounts) sources.push_back(open_file(each.source, O_PATH));
+  if (command.shm) mount_shared_memory(command);
   for (size_t i = 0; i < mounts.size(); ++i) {
     prepare_absolute(mounts[i], S_ISDIR(status_of(sources[i].get()).st_mode), command.scratch);
   }
   for (size_t i = 0; i < mounts.size(); ++i) {
-    bind(by_descriptor(sources[i]), mounts[i].target);
+    bind_mount(path_of(sources[i]), mounts[i].target);
     if (!mounts[i].writable) make_read_only(mounts[i].target, true);
   }
   return {};

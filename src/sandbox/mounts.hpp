@@ -10,6 +10,10 @@ namespace sortie {
 //
 // Where mount namespaces are not allowed, links stand in as far as they can. Returns a notice for
 // each mount that is then weaker than asked for, and throws for one that cannot be had.
+// It also gives the command its own /dev/shm and network, if it asks for that.
 Strings apply_mounts(const Command& command);
+
+// Its first step, for a container: checks the sources, and frees the targets in the working folder.
+void clear_mount_places(const std::vector<Mount>& mounts, const std::string& working_folder);
 
 }  // namespace sortie

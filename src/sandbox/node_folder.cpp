@@ -1,5 +1,7 @@
 #include "sandbox/node_folder.hpp"
 
+#include <unistd.h>
+
 #include "base/files.hpp"
 #include "sandbox/cgroup.hpp"
 #include "sandbox/leftovers.hpp"
@@ -25,8 +27,16 @@ std::optional<RunLabel> NodeFolder::read_label(AttemptId attempt) const {
 
 void NodeFolder::kill_leftovers(AttemptId attempt) const {
   kill_marked(attempt);
-  const auto cgroup = link_target(AT_FDCWD, cgroup_link(attempt));
-  if (cgroup && cgroup->ends_with(attempt.str())) Cgroup{*cgroup}.destroy();
+  for (const std::string& name : list_folder(run(attempt))) {
+    const auto cgroup =
+        name.starts_with("cgroup") ? link_target(AT_FDCWD, run(attempt, name)) : std::nullopt;
+    if (cgroup && cgroup->ends_with(attempt.str())) Cgroup{*cgroup}.destroy();
+  }
+}
+
+bool NodeFolder::note_cgroup(AttemptId attempt, const std::string& path) const {
+  const std::string link = run(attempt, "cgroup." + Digest::of({path}).str().substr(0, 8));
+  return symlink(path.c_str(), link.c_str()) == 0 || errno == EEXIST;
 }
 
 std::string node_folder_of(const std::string& bulk_folder, const std::string& pool,

@@ -32,16 +32,21 @@ class NodeFolder {
     return join_path(join_path(runs(), attempt.str()), file);
   }
   std::string label(AttemptId attempt) const { return run(attempt, "label"); }
-  // A link to the attempt's control group.
-  std::string cgroup_link(AttemptId attempt) const { return run(attempt, "cgroup"); }
+  // Links the run's folder to one of its control groups, whose name ends in the attempt's id.
+  // Without that, nobody could remove the group after the runner's death.
+  bool note_cgroup(AttemptId attempt, const std::string& path) const;
 
   // A job's working and output folders. Every attempt has them at the same path, since checkpoints
   // often hold absolute ones.
   std::string job(JobId id, int node) const;
   // Those of finished jobs, kept so that the next one need only apply what differs.
   std::string spares() const { return join_path(root_, "spare"); }
-  // The copies of datasets and models that jobs share.
+  // The copies of datasets, models and layers of images that jobs share.
   std::string inputs() const { return join_path(root_, "inputs"); }
+  // Held by the runner that runs that setup.
+  std::string setup_lock(const Digest& key) const {
+    return join_path(root_, "setups/" + key.str());
+  }
   // What SORTIE_CACHE_DIR names.
   std::string cache(UserId user) const;
 

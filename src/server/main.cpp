@@ -4,6 +4,7 @@
 
 #include "api/wire.hpp"
 #include "base/version.hpp"
+#include "devices/nvml.hpp"
 #include "server/daemon.hpp"
 
 namespace {
@@ -17,12 +18,22 @@ Usage: sortied [--config FILE]
 
   --config FILE  The settings; by default server.yaml in SORTIE_HOME, if it exists
   --adopt        In a backup: take over the jobs of the server that it was made from
+  --probe VENDOR Print what that vendor's library says of its devices, as JSON
   --detach FD    Go to the background; write "ready", or the problem as JSON, to that descriptor
   --version
 
 Example:
   SORTIE_HOME=/scratch/me/sortie sortied
 )";
+
+void probe(const std::string& name) {
+  const Vendor* vendor = find_vendor(name);
+  const auto library = vendor != nullptr ? vendor->find_library() : std::nullopt;
+  if (!library)
+    throw Error{Code::not_found,
+                fmt::format("there is no library of {} here that Sortie knows", quote(name))};
+  fmt::print("{}\n", to_json(read_through_library(*vendor, *library)));
+}
 
 // `notify` stays open after a failure, for the caller to report it there.
 void run(const Strings& arguments, Fd& notify) {
@@ -33,6 +44,7 @@ void run(const Strings& arguments, Fd& notify) {
     const bool has_value = i + 1 < arguments.size();
     if (word == "-h" || word == "--help") return fmt::print("{}", help);
     if (word == "--version") return fmt::print("sortied {}\n", version());
+    if (word == "--probe" && has_value) return probe(arguments[i + 1]);
     if (word == "--config" && has_value) {
       config = arguments[++i];
     } else if (word.starts_with("--config=")) {

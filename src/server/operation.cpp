@@ -64,8 +64,8 @@ class OperationFeed final : public http::Feed {
 
 }  // namespace
 
-http::Reply lines_reply(std::function<std::string(const Tell&)> work) {
-  return feed_reply(std::make_unique<OperationFeed>(std::move(work)), api::lines_type);
+http::Reply lines_reply(std::function<std::string(const Tell&)> work, std::string_view type) {
+  return feed_reply(std::make_unique<OperationFeed>(std::move(work)), type);
 }
 
 }  // namespace sortie

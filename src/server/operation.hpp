@@ -7,7 +7,8 @@ namespace sortie {
 
 // Runs `work` on a thread of its own, and replies with its events as lines of JSON. A client that
 // leaves cancels it, at its next call of the Tell.
-http::Reply lines_reply(std::function<std::string(const Tell&)> work);
+http::Reply lines_reply(std::function<std::string(const Tell&)> work,
+                        std::string_view type = api::lines_type);
 
 template <class Work>
 http::Reply operation_reply(Work work) {

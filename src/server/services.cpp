@@ -8,8 +8,10 @@
 #include "pools/local/local_pool.hpp"
 #include "sandbox/node_folder.hpp"
 #include "server/assets/routes.hpp"
+#include "server/images/routes.hpp"
 #include "server/jobs/routes.hpp"
 #include "server/objects/routes.hpp"
+#include "server/pools/routes.hpp"
 
 namespace sortie {
 namespace {
@@ -29,7 +31,8 @@ std::vector<ConfiguredPool> make_pools(const api::Home& home, const Config& conf
   std::vector<ConfiguredPool> pools;
   for (const PoolConfig& pool : config.pools) {
     const std::string folder = node_folder_of(bulk_folder, pool.name, server);
-    pools.push_back({pool, local_pool({home, folder, pool.cpus, pool.memory, pool.cache})});
+    pools.push_back({pool, local_pool({home, folder, pool.cpus, pool.memory, pool.cache,
+                                       pool.devices, pool.machine})});
   }
   return pools;
 }
@@ -54,7 +57,10 @@ Services::Services(api::Home home, Config config, bool adopt, std::string token,
       bulk_(open_bulk_place(home_, config_, database_, identity_)),
       store_(database_, *bulk_.packs, identity_.server, bulk_.confirm),
       pools_(make_pools(home_, config_, bulk_.folder, identity_.server)),
-      board_(capacities(pools_)),
+      board_(capacities(pools_),
+             [this](const std::string& pool, Duration age) {
+               jobs_.find_pool(pool)->pool->ask_devices(age);
+             }),
       lifecycle_(database_, board_, changes_,
                  [this](const std::string& pool) {
                    if (const auto bell = bells_.find(pool); bell != bells_.end())
@@ -70,7 +76,9 @@ Services::Services(api::Home home, Config config, bool adopt, std::string token,
             config_.limits,
             bulk_.folder,
             std::bind_front(&Upkeep::note_garbage, &upkeep_),
-            identity_.former && !config_.store.empty()},
+            identity_.former && !config_.store.empty(),
+            config_.flavors,
+            config_.registries},
       assets_{database_, store_, config_.limits, config_.s3, jobs_.note_garbage},
       upkeep_(jobs_, {home_, config_, identity_, store_, bulk_.folder}),
       router_(routes(), std::bind_front(&Services::authenticate, this)) {
@@ -87,7 +95,11 @@ void Services::start_pools() {
           .hint("keep the pool until its jobs have ended");
     }
   });
-  lifecycle_.step([](Lifecycle::Step&) {});  // fills the board
+  // The first step fills the board.
+  lifecycle_.step([&](Lifecycle::Step& step) {
+    for (const ConfiguredPool& each : pools_)
+      step.board().set_survey(each.config.name, each.pool->survey());
+  });
   for (const ConfiguredPool& pool : pools_) {
     loops_.emplace_back(lifecycle_, pool, bells_.at(pool.config.name));
   }
@@ -100,6 +112,8 @@ Routes Services::routes() {
   add_experiment_routes(all, jobs_);
   add_object_routes(all, store_);
   add_asset_routes(all, assets_);
+  add_image_routes(all, jobs_);
+  add_pool_routes(all, jobs_);
   add_upkeep_routes(all, upkeep_);
   all.push_back({.method = "GET",
                  .path = "/server",

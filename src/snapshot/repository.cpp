@@ -5,6 +5,7 @@
 #include "base/files.hpp"
 #include "base/paths.hpp"
 #include "base/process.hpp"
+#include "base/program.hpp"
 
 namespace sortie {
 namespace {

@@ -2,6 +2,7 @@
 
 #include "support/checks.hpp"
 #include "support/property.hpp"
+#include "base/program.hpp"
 
 namespace sortie::test {
 namespace {

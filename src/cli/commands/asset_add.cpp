@@ -1,3 +1,4 @@
+#include "api/transfer.hpp"
 #include "base/enums.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/data_source.hpp"
@@ -25,14 +26,10 @@ api::AddedVersion publish(Session& session, AssetKind kind, const Arguments& arg
     version.origin = {OriginType::in_place, find_data(source.path)};
   }
   const bool sends = version.origin.type == OriginType::upload;
-  for (bool afresh = false;; afresh = true) {
-    try {
-      if (sends) send_data(session, source, lease, afresh, version);
-      return session.client().send<api::AddedVersion>("POST", route, version);
-    } catch (const Error& error) {
-      if (error.code() != Code::snapshot_missing || afresh) throw;
-    }
-  }
+  return api::with_second_upload([&](bool afresh) {
+    if (sends) send_data(session, source, lease, afresh, version);
+    return session.client().send<api::AddedVersion>("POST", route, version);
+  });
 }
 
 int add(AssetKind kind, Session& session, const Arguments& arguments) {

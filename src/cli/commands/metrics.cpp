@@ -38,6 +38,10 @@ std::vector<api::Series> choose(const api::Metrics& all, const Strings& names, J
 
 std::string usage_text(const std::string& name, double value) {
   if (name == "cpus" || !std::isfinite(value)) return brief_text(value);
+  for (const auto& [ending, unit] : {std::pair{".utilization", "%"},
+                                     std::pair{".temperature", " C"}, std::pair{".power", " W"}}) {
+    if (name.ends_with(ending)) return brief_text(value) + unit;
+  }
   return to_text(Bytes{std::llround(value)}) + (name.ends_with("_rate") ? "/s" : "");
 }
 
@@ -98,7 +102,7 @@ Command metrics_command() {
       "JOB [NAME...]",
       "Plot or export a job's metrics, and what it used",
       R"(A job records them by appending lines such as {"step": 3, "loss": 0.4} to $SORTIE_METRICS_FILE.)",
-      {{"--usage", "", "CPU, memory and disk use instead"},
+      {{"--usage", "", "CPU, memory, disk and device use instead"},
        {"--csv", "", "Print every value as CSV"},
        {"--json", "", "Print every value as JSON"}},
       "sortie metrics 12 loss\nsortie metrics 12 --csv > metrics.csv",

@@ -29,6 +29,7 @@ int rerun(Session& session, const Arguments& arguments) {
   JobSpec& spec = draft.spec;
   spec.rerun_of = first.id;
   spec.after.clear();
+  spec.redo_setup = false;
   if (arguments.has("--resume")) spec.resume = results_to_resume(first);
   if (arguments.has("--code") || arguments.has("--no-code") || arguments.has("--here")) {
     spec.code.reset();

@@ -13,8 +13,16 @@ void add_spec(Rows& rows, const Job& job) {
   add_recipe(rows, job);
   if (job.sweep) add_row(rows, "sweep", std::to_string(job.sweep->count));
   add_row(rows, "pool", job.pool);
+  add_row(rows, "flavor", job.flavor);
+  if (job.gpu_count().count > 0) add_row(rows, "gpus", job.gpus.value().str());
+  for (const Device& device :
+       job.history.empty() ? std::vector<Device>{} : job.history.back().devices)
+    add_row(rows, "device", fmt::format("{} ({})", device.id, device.model));
   if (job.cpus) add_row(rows, "cpus", to_text(*job.cpus));
   if (job.memory) add_row(rows, "memory", to_text(*job.memory));
+  if (job.shm) add_row(rows, "shm", to_text(*job.shm));
+  if (job.processes) add_row(rows, "processes", std::to_string(*job.processes));
+  if (!job.network) add_row(rows, "network", "off");
   if (job.time) add_row(rows, "time limit", to_text(*job.time));
   if (job.priority != 0) add_row(rows, "priority", std::to_string(job.priority));
   Strings after;
@@ -37,6 +45,7 @@ void add_history(Rows& rows, const Job& job) {
   add_row(rows, "metrics", metrics_text(job.metrics));
   if (job.results) add_row(rows, "results", results_text(*job.results));
   if (job.results) add_row(rows, "not kept", join(job.results->skipped, "\n"));
+  add_row(rows, "warning", join(job.warnings, "\n"));
   add_row(rows, "notice", join(job.notices, "\n"));
 }
 

@@ -32,6 +32,17 @@ std::vector<LiveJob> look(Session& session) {
   return live;
 }
 
+// Their mean utilisation, and their memory in all.
+std::string devices_text(const Usage& usage) {
+  double busy = 0;
+  Bytes memory;
+  for (const DeviceUse& device : usage.devices) {
+    busy += device.utilization.value_or(0) / static_cast<double>(usage.devices.size());
+    memory += device.memory_used.value_or(Bytes{});
+  }
+  return usage.devices.empty() ? "" : fmt::format("{:.0f}%, {}", busy, to_text(memory));
+}
+
 // No larger than `size`, if that is given.
 std::string picture(Session& session, const std::optional<TerminalSize>& size) {
   std::string text;
@@ -42,7 +53,7 @@ std::string picture(Session& session, const std::optional<TerminalSize>& size) {
   const size_t shown =
       size ? std::min(jobs.size(), std::max(size->rows, pools.size() + 5) - pools.size() - 4)
            : jobs.size();
-  Rows rows{{"ID", "NAME", "STATE", "TIME", "CPUS", "MEMORY", "DISK", "LATEST"}};
+  Rows rows{{"ID", "NAME", "STATE", "TIME", "CPUS", "MEMORY", "DISK", "GPUS", "LATEST"}};
   for (const LiveJob& job : std::span{jobs}.first(shown)) {
     const Usage used = job.usage.value_or(Usage{});
     const auto figure = [&](std::string cell) { return job.usage ? cell : ""; };
@@ -50,8 +61,11 @@ std::string picture(Session& session, const std::optional<TerminalSize>& size) {
         {std::to_string(job.id.count), shorten(printable(job.name), 24),
          std::string{name_of(job.state)}, run_time(job, now()),
          figure(fmt::format("{:.2f}", used.cpus)), figure(to_text(used.memory)),
-         figure(to_text(used.disk)),
+         figure(to_text(used.disk)), devices_text(used),
          job.reason.code == "running" ? metrics_text(job.metrics) : printable(job.reason.message)});
+  }
+  if (std::ranges::all_of(pools, [](const api::PoolInfo& pool) { return pool.gpus.count == 0; })) {
+    for (Strings& row : rows) row.erase(row.end() - 2);
   }
   text += "\n" + (jobs.empty() ? "No job is running or waiting.\n" : lay_out(rows));
   if (shown < jobs.size()) text += fmt::format("and {} more\n", jobs.size() - shown);

@@ -24,6 +24,7 @@ int why(Session& session, const Arguments& arguments) {
     lines.push_back(printable(job.results->problem->message));
     lines.push_back("hint: " + printable(job.results->problem->hint));
   }
+  for (const std::string& each : job.warnings) lines.push_back("warning: " + printable(each));
   for (const std::string& each : job.notices) lines.push_back("notice: " + printable(each));
   print(join(lines, "\n  ") + "\n");
   return 0;

@@ -5,9 +5,14 @@
 
 #include "api/runner_protocol.hpp"
 #include "base/files.hpp"
+#include "base/program.hpp"
+#include "devices/checkup.hpp"
+#include "pools/local/device_watch.hpp"
 #include "pools/local/runner_watch.hpp"
+#include "sandbox/container.hpp"
 #include "sandbox/input_cache.hpp"
 #include "sandbox/leftovers.hpp"
+#include "sandbox/namespaces.hpp"
 
 namespace sortie {
 namespace {
@@ -24,7 +29,9 @@ Resources machine_resources() {
 Environment runner_environment() {
   Environment kept = own_environment();
   std::erase_if(kept, [](const auto& entry) {
-    return entry.first != "HOME" && entry.first != "LANG" && !entry.first.ends_with("SAN_OPTIONS");
+    return entry.first != "HOME" && entry.first != "LANG" && entry.first != "USER" &&
+           entry.first != "PATH" && entry.first != "LD_LIBRARY_PATH" &&
+           !entry.first.ends_with("SAN_OPTIONS");
   });
   return kept;
 }
@@ -36,7 +43,10 @@ class LocalPool final : public Pool {
         folder_(std::move(settings.folder)),
         capacity_{settings.cpus.value_or(machine_resources().cpus),
                   settings.memory.value_or(machine_resources().memory)},
-        watch_(folder_) {
+        machine_(std::move(settings.machine)),
+        declared_(settings.devices.has_value()),
+        watch_(folder_),
+        devices_(settings.devices, machine_.probe_timeout) {
     make_folders(folder_.runs());
     cache_size_ = settings.cache.value_or(Bytes{disk_size(folder_.root()).count / 2});
     for (const std::string& name : list_folder(folder_.runs())) {
@@ -48,7 +58,8 @@ class LocalPool final : public Pool {
 
   Resources capacity() const override { return capacity_; }
 
-  void check(const JobSpec& spec) const override {
+  void check(const JobSpec& spec, const ImageContent* image) const override {
+    if (spec.image && find_runtimes(machine_.runtime).empty()) throw no_runtime(machine_.runtime);
     if (spec.here && !is_folder(spec.folder)) throw unseen(spec.folder);
     for (const Mount& mount : spec.mounts) {
       if (!exists(mount.source)) throw unseen(mount.source);
@@ -63,9 +74,32 @@ class LocalPool final : public Pool {
         if (input.snapshot) copies[*input.snapshot] = footprint_of(input);
       }
     }
+    for (const Input& layer : image != nullptr ? layers_to_mount(*image) : std::vector<Input>{})
+      copies[layer.snapshot.value()] = footprint_of(layer);
     Bytes needed;
     for (const auto& [snapshot, size] : copies) needed += size;
     check_cache_fits(needed, cache_size_);
+  }
+
+  std::string architecture() const override { return image_architecture(machine_name()); }
+  Survey survey() const override { return devices_.survey(); }
+  void ask_devices(Duration age) override { devices_.ask(age); }
+
+  std::vector<Finding> examine() override {
+    std::vector<Finding> findings = examine_devices(survey(), declared_, machine_.cdi);
+    const ProgramResult result =
+        run_program({.arguments = {runner_, "doctor", folder_.root(), to_json(machine_)},
+                     .environment = environment_,
+                     .patience = 1min});
+    if (result.succeeded()) {
+      std::ranges::move(from_json<Checkup>(result.output).findings, std::back_inserter(findings));
+    } else {
+      findings.push_back(
+          {"runner", Health::problem,
+           fmt::format("{} fails: {}", printable(runner_), result.complaint()),
+           "keep Sortie's three programs of one release in one folder, and room on the disk"});
+    }
+    return findings;
   }
 
   Bytes cache_size() const override { return cache_size_; }
@@ -87,7 +121,7 @@ class LocalPool final : public Pool {
     environment[attempt_variable] = launch.attempt.str();
     environment[api::ticket_variable] =
         to_json(api::Ticket{home_.folder(), launch.token, launch.attempt, launch.job, 0,
-                            folder_.root(), launch.collect});
+                            folder_.root(), launch.collect, launch.contained});
     const Fd log = try_open(AT_FDCWD, home_.log(), O_WRONLY | O_APPEND | O_CREAT);
     static_assert(run_lock_descriptor == 3);
     const pid_t runner = spawn({{runner_, "job", std::to_string(launch.job.count)},
@@ -106,13 +140,16 @@ class LocalPool final : public Pool {
     if (!exists(folder_.run(attempt))) return;
     folder_.kill_leftovers(attempt);
     if (const auto label = folder_.read_label(attempt)) {
-      remove_tree(folder_.job(label->job, label->node));
+      remove_owned_tree(folder_.job(label->job, label->node));
     }
-    remove_tree(folder_.run(attempt));
+    remove_owned_tree(folder_.run(attempt));
   }
 
   std::vector<Observed> list() override { return watch_.list(); }
-  void watch(std::function<void()> on_change) override { watch_.notify(std::move(on_change)); }
+  void watch(std::function<void()> on_change) override {
+    devices_.notify(on_change);
+    watch_.notify(std::move(on_change));
+  }
 
  private:
   static Error unseen(const std::string& path) {
@@ -132,7 +169,10 @@ class LocalPool final : public Pool {
   Bytes cache_size_;
   std::string runner_ = sibling_program("sortie-runner");
   Environment environment_ = runner_environment();
+  api::MachineSettings machine_;
+  bool declared_;
   RunnerWatch watch_;
+  DeviceWatch devices_;
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "api/home.hpp"
+#include "api/runner_protocol.hpp"
 #include "pools/pool.hpp"
 
 namespace sortie {
@@ -12,7 +13,9 @@ struct LocalPoolSettings {
   std::string folder;        // of this pool of this server alone
   std::optional<Cpus> cpus;  // default: what the machine has
   std::optional<Bytes> memory;
-  std::optional<Bytes> cache;  // default: half of the disk
+  std::optional<Bytes> cache;                  // default: half of the disk
+  std::optional<std::vector<Device>> devices;  // default: those that it finds
+  api::MachineSettings machine;
 };
 
 // Runs jobs on the server's own machine. It adopts the runners that an earlier server left.

@@ -179,6 +179,16 @@ std::optional<ArchiveEntry> ArchiveReader::next() {
   using Kind = ArchiveEntry::Kind;
   ArchiveEntry entry{Kind::other, archive_entry_pathname(header), "", archive_entry_perm(header),
                      std::max<int64_t>(0, archive_entry_size(header))};
+  entry.user = archive_entry_uid(header);
+  entry.group = archive_entry_gid(header);
+  entry.modified = archive_entry_mtime(header);
+  for (int left = archive_entry_xattr_reset(header); left > 0; --left) {
+    const char* name = nullptr;
+    const void* value = nullptr;
+    size_t size = 0;
+    if (archive_entry_xattr_next(header, &name, &value, &size) == ARCHIVE_OK)
+      entry.attributes.emplace_back(name, std::string{static_cast<const char*>(value), size});
+  }
   state_->unread = state_->tar ? entry.size : 0;
   const char* hard = archive_entry_hardlink(header);
   const char* soft = archive_entry_symlink(header);

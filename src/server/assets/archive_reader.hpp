@@ -25,6 +25,9 @@ struct ArchiveEntry {
   std::string target;
   unsigned mode = 0;
   int64_t size = 0;  // as the archive claims
+  int64_t user = 0, group = 0;
+  int64_t modified = 0;  // in seconds since 1970
+  std::vector<std::pair<std::string, std::string>> attributes;
 };
 
 // Throws Code::invalid for what is damaged, cut short or encrypted. For the thread that made it.

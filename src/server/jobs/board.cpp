@@ -15,15 +15,28 @@ void insert_in_order(std::vector<QueuedJob>& jobs, const QueuedJob& job) {
 
 }  // namespace
 
-Board::Board(const std::map<std::string, Resources>& capacities) {
+Board::Board(const std::map<std::string, Resources>& capacities, Ask ask) : ask_(std::move(ask)) {
   for (const auto& [name, capacity] : capacities) {
     queues_[name] = {.capacity = capacity, .plan = std::make_shared<Plan>(Plan{.free = capacity})};
+  }
+}
+
+void Board::set_survey(const std::string& pool, Survey survey) {
+  Queue& queue = queues_.at(pool);
+  const DeviceBook::News news = queue.book.update(std::move(survey));
+  // A reading that found nothing still has to be asked for again.
+  queue.changed |= news != DeviceBook::News::none || plan_of(queue)->reading_due.has_value();
+  if (news != DeviceBook::News::inventory) return;
+  for (QueuedJob& job : queue.jobs) {
+    if (const auto& wish = waiting_.at(job.id).wish)
+      job.eligible = eligible_devices(wish->first, wish->second, queue.book.devices());
   }
 }
 
 void Board::clear() {
   for (auto& [name, queue] : queues_) {
     queue.used = {};
+    queue.book.forget_holds();
     queue.jobs.clear();
     queue.changed = true;
   }
@@ -61,12 +74,19 @@ std::optional<Reason> Board::obstacle(const JobSpec& spec) const {
 
 void Board::enqueue(JobId id, const JobSpec& spec, std::set<JobId> after) {
   Queue* queue = obstacle(spec) ? nullptr : queue_of(spec.pool);
+  const auto wish = spec.gpu_count().count > 0
+                        ? std::make_shared<const std::pair<DeviceRequest, ImageNeeds>>(
+                              spec.gpus.value(), spec.image_needs)
+                        : nullptr;
   if (queue != nullptr) {
-    insert_in_order(queue->jobs, {id, spec.priority, needs(spec), first_of(after),
-                                  with_live_attempt_.contains(id)});
+    insert_in_order(
+        queue->jobs,
+        {id, spec.priority, needs(spec), first_of(after), with_live_attempt_.contains(id),
+         spec.gpu_count(),
+         wish ? eligible_devices(wish->first, wish->second, queue->book.devices()) : DeviceSet{}});
   }
   for (const JobId other : after) dependents_.emplace(other, id);
-  waiting_[id] = {queue, spec.priority, std::move(after)};
+  waiting_[id] = {queue, spec.priority, std::move(after), wish};
 }
 
 QueuedJob* Board::edit(JobId id) {
@@ -112,8 +132,10 @@ std::vector<JobId> Board::settle(JobId ended) {
 
 void Board::add(AttemptId id, LiveAttempt attempt) {
   const auto queue = queues_.find(attempt.pool);
-  if (queue != queues_.end())
-    queue->second.used = queue->second.used + attempt.holds.value_or(Resources{});
+  if (queue != queues_.end() && attempt.holds) {
+    queue->second.used = queue->second.used + *attempt.holds;
+    queue->second.book.hold(attempt.devices, attempt.share);
+  }
   with_live_attempt_.insert(attempt.job);
   live_[id] = std::move(attempt);
 }
@@ -126,7 +148,10 @@ LiveAttempt* Board::find(AttemptId id) {
 void Board::free_resources(AttemptId id) {
   LiveAttempt* attempt = find(id);
   if (attempt == nullptr || !attempt->holds) return;
-  if (Queue* queue = queue_of(attempt->pool)) queue->used = queue->used - *attempt->holds;
+  if (Queue* queue = queue_of(attempt->pool)) {
+    queue->used = queue->used - *attempt->holds;
+    queue->book.release(attempt->devices, attempt->share, Steady::now());
+  }
   attempt->holds.reset();
 }
 
@@ -147,14 +172,20 @@ std::vector<Recorded> Board::recorded(const std::string& pool) const {
   return all;
 }
 
-std::vector<JobId> Board::take_starts() {
-  std::vector<JobId> starts;
+std::vector<std::pair<JobId, std::vector<Device>>> Board::take_starts() {
+  std::vector<std::pair<JobId, std::vector<Device>>> starts;
   for (auto& [name, queue] : queues_) {
     if (!queue.changed) continue;
-    auto plan = std::make_shared<const Plan>(schedule(queue.capacity - queue.used, queue.jobs));
+    auto plan = std::make_shared<const Plan>(
+        schedule(queue.capacity - queue.used, queue.jobs, queue.book.slots(Steady::now())));
+    if (plan->reading_due && ask_) ask_(name, *plan->reading_due);
     for (const JobId id : plan->start) {
       dequeue(id);
-      starts.push_back(id);
+      std::vector<Device>& devices = starts.emplace_back(id, std::vector<Device>{}).second;
+      const auto chosen = plan->devices.find(id);
+      for (size_t i = 0; chosen != plan->devices.end() && i < plan->slots.size(); ++i) {
+        if (chosen->second[i]) devices.push_back(plan->slots[i].device);
+      }
     }
     queue.changed = false;
     const std::scoped_lock lock{mutex_};
@@ -180,7 +211,7 @@ void Board::explain_waits(std::span<Job> jobs) const {
     const auto plan = plan_of(queue);
     for (const Wait& wait : plan->waiting) {
       const auto job = queued.find(wait.job);
-      if (job != queued.end()) job->second->reason = explain(wait, plan->free);
+      if (job != queued.end()) job->second->reason = explain(wait, plan->free, plan->slots);
     }
   }
 }
@@ -191,6 +222,10 @@ void Board::describe_load(api::PoolInfo& pool) const {
   pool.capacity = queue.capacity;
   pool.free = {std::max(plan->free.cpus, Cpus{}), std::max(plan->free.memory, Bytes{})};
   pool.queued = std::ssize(plan->waiting);
+  for (const Slot& slot : plan->slots) {
+    pool.gpus += one_gpu;
+    if (slot.condition <= Slot::Condition::unread) pool.free_gpus += one_gpu - slot.used;
+  }
 }
 
 }  // namespace sortie

@@ -8,6 +8,7 @@
 #include "api/wire.hpp"
 #include "core/reconcile.hpp"
 #include "core/schedule.hpp"
+#include "server/jobs/device_book.hpp"
 
 namespace sortie {
 
@@ -20,14 +21,22 @@ struct LiveAttempt {
   Recorded::Stage stage = Recorded::Stage::intended;
   int tries = 0;
   std::optional<Reason> launch_problem;
+  bool contained = false;
+  std::vector<Device> devices;  // that it holds for as long as the rest
+  Gpus share;                   // of each
 };
 
 // The queues and the live attempts: a copy in memory of what the database says of active jobs.
 // Only changes of the database touch it, one at a time, but for the readers that say otherwise.
 class Board {
  public:
+  // Has a pool's devices read again, once their last reading is so old.
+  using Ask = std::function<void(const std::string& pool, Duration age)>;
+
   // The pools' capacities, by name.
-  explicit Board(const std::map<std::string, Resources>& capacities);
+  explicit Board(const std::map<std::string, Resources>& capacities, Ask ask = {});
+
+  void set_survey(const std::string& pool, Survey survey);
   void clear();
 
   // `after` are the jobs that have yet to succeed.
@@ -44,8 +53,9 @@ class Board {
   std::vector<Recorded> recorded(const std::string& pool) const;
   Resources needs(const JobSpec& spec) const;
 
-  // Schedules the pools in which something has changed, and dequeues the jobs that start.
-  std::vector<JobId> take_starts();
+  // Schedules the pools in which something has changed, and dequeues the jobs that start, each with
+  // its devices.
+  std::vector<std::pair<JobId, std::vector<Device>>> take_starts();
 
   // From any thread, as of the last scheduling.
   void explain_waits(std::span<Job> jobs) const;
@@ -55,6 +65,7 @@ class Board {
   struct Queue {
     Resources capacity, used;
     std::vector<QueuedJob> jobs;  // in order
+    DeviceBook book;
     bool changed = true;
     std::shared_ptr<const Plan> plan;  // guarded by the mutex
   };
@@ -62,6 +73,7 @@ class Board {
     Queue* queue;  // none if it cannot run under the present settings
     int priority;
     std::set<JobId> after;
+    std::shared_ptr<const std::pair<DeviceRequest, ImageNeeds>> wish;  // of one that needs devices
   };
 
   Queue* queue_of(const std::string& pool);
@@ -70,6 +82,7 @@ class Board {
   std::shared_ptr<const Plan> plan_of(const Queue& queue) const;
   std::optional<Reason> obstacle(const JobSpec& spec) const;
 
+  Ask ask_;
   std::map<std::string, Queue> queues_;
   std::map<JobId, Waiting> waiting_;
   std::multimap<JobId, JobId> dependents_;

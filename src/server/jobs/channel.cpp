@@ -42,6 +42,7 @@ class Channel final : public http::Feed {
           [&](db::Session& session) { return db::get_job(session, claim_.key.job); });
       orders_.stop = job.status.state == State::stopping;
       orders_.time = job.spec.time;
+      orders_.save_root = job.status.root_requests;
     }
     if (sent_ != orders_) put_frame(out, api::frame::orders, to_json(sent_.emplace(orders_)));
     return orders_.confirmed ? Next::end : Next::wait;

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "pools/pool.hpp"
-#include "server/config.hpp"
 #include "server/jobs/gauges.hpp"
 #include "server/jobs/lifecycle.hpp"
+#include "server/settings/config.hpp"
 #include "store/store.hpp"
 
 namespace sortie {
@@ -26,6 +26,9 @@ struct JobContext {
   std::string bulk_folder;  // holds the logs
   std::function<void(Bytes)> note_garbage;
   bool borrows_store = false;  // as a backup does that was given its original's
+  std::vector<Flavor> flavors;
+  Registries registries;
+  Steady::time_point began = Steady::now();
 
   const ConfiguredPool* find_pool(std::string_view name) const;
   std::string log_path(const db::Run& run) const;

@@ -24,7 +24,7 @@ void Lifecycle::step(const std::function<void(Step&)>& work) {
     if (!board_current_) step.load();
     work(step);
     if (!step.uses_board_) return;
-    for (const JobId id : board_.take_starts()) step.start(id);
+    for (auto& [id, devices] : board_.take_starts()) step.start(id, std::move(devices));
   });
 }
 
@@ -35,17 +35,25 @@ Board& Lifecycle::Step::board() {
   return lifecycle_.board_;
 }
 
+void Lifecycle::Step::add_live(const db::JobRow& job, const db::Run& run) {
+  const JobSpec& spec = job.spec;
+  board().add(run.attempt,
+              {.job = run.job,
+               .pool = spec.pool,
+               .holds = run.ending ? std::nullopt : std::optional{board().needs(spec)},
+               .token = runner_token(run),
+               .stage = run.claim.empty() ? Recorded::Stage::intended : Recorded::Stage::claimed,
+               .contained = spec.image.has_value(),
+               .devices = run.summary.devices,
+               .share = std::min(spec.gpu_count(), one_gpu)});
+  poke(spec.pool);
+}
+
 void Lifecycle::Step::load() {
   board().clear();
   for (const db::Run& run : db::open_runs(transaction_)) {
     const db::JobRow job = db::get_job(transaction_, run.job);
-    const JobSpec& spec = job.spec;
-    if (job.held) continue;
-    board().add(run.attempt,
-                {run.job, spec.pool, run.ending ? std::nullopt : std::optional{board().needs(spec)},
-                 runner_token(run),
-                 run.claim.empty() ? Recorded::Stage::intended : Recorded::Stage::claimed});
-    poke(spec.pool);
+    if (!job.held) add_live(job, run);
   }
   const std::vector<JobId> active = db::search_jobs(transaction_, {.active = true});
   for (auto id = active.rbegin(); id != active.rend(); ++id) {
@@ -89,15 +97,16 @@ void Lifecycle::Step::enqueue(const db::JobRow& job) {
   board().enqueue(job.id(), job.spec, std::move(unmet));
 }
 
-void Lifecycle::Step::start(JobId id) {
+void Lifecycle::Step::start(JobId id, std::vector<Device> devices) {
   db::JobRow job = db::get_job(transaction_, id);
   const db::Run run{.job = id,
                     .attempt = AttemptId::make(),
                     .secret = random_hex(16),
-                    .summary = {.number = ++job.status.attempts}};
+                    .summary = {.number = ++job.status.attempts, .devices = std::move(devices)}};
+  job.status.root.reset();
+  job.status.root_requests = 0;
   db::save_run(transaction_, run);
-  board().add(run.attempt, {id, job.spec.pool, board().needs(job.spec), runner_token(run)});
-  poke(job.spec.pool);
+  add_live(job, run);
   move(job, State::starting, {"starting", "its files are being laid out", ""});
 }
 

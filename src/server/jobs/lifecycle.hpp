@@ -40,7 +40,8 @@ class Lifecycle {
         : lifecycle_(lifecycle), transaction_(transaction) {}
     void end(db::JobRow& job, const Verdict& verdict);
     void load();
-    void start(JobId id);
+    void start(JobId id, std::vector<Device> devices);
+    void add_live(const db::JobRow& job, const db::Run& run);
 
     Lifecycle& lifecycle_;
     db::Transaction& transaction_;

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "server/images/job_images.hpp"
 #include "server/jobs/channel.hpp"
 #include "server/jobs/log_feed.hpp"
 #include "server/jobs/log_format.hpp"
@@ -36,6 +37,14 @@ http::Reply download_result(const JobContext& jobs, const Call& call) {
   return download_file(std::move(*reader), call);
 }
 
+bool is_layer(db::Session& session, const db::JobRow& job, const Digest& wanted) {
+  // The image with its setup has the layers of the one without.
+  const auto row = image_of_job(session, job, true);
+  return row && std::ranges::any_of(row->image.layers, [&](const ImageLayer& layer) {
+           return layer.changes == wanted || layer.root == wanted;
+         });
+}
+
 // A hash is not a permission: the snapshot has to be this job's.
 http::Reply read(const JobContext& jobs, const Call& call) {
   const Digest wanted = Digest::parse(call.parameters.at("snapshot"));
@@ -45,7 +54,8 @@ http::Reply read(const JobContext& jobs, const Call& call) {
     const bool input = std::ranges::any_of(job.spec.datasets, is_it) ||
                        std::ranges::any_of(job.spec.models, is_it);
     if (job.spec.code != wanted && job.spec.resume != wanted &&
-        job.status.results.value_or(Results{}).id != wanted && !input) {
+        job.status.results.value_or(Results{}).id != wanted && !input &&
+        !is_layer(session, job, wanted)) {
       throw Error{Code::not_found, fmt::format("job {} has no such snapshot", job.id().count)};
     }
     return job.owner.project;
@@ -97,13 +107,14 @@ void add_output_routes(Routes& routes, const JobContext& jobs) {
                         .parameters = download_parameters(),
                         .statuses = {200, 206},
                         .gives = {{"application/octet-stream"}}});
-  add(read, {.method = "POST",
-             .path = "/jobs/{job}/snapshots/{snapshot}/read",
-             .name = "readJobSnapshot",
-             .summary = "The objects of files and folders in a job's code, inputs or results",
-             .access = Access::both,
-             .takes = json_of<api::SnapshotRead>(),
-             .gives = {{api::frames_type}}});
+  add(read,
+      {.method = "POST",
+       .path = "/jobs/{job}/snapshots/{snapshot}/read",
+       .name = "readJobSnapshot",
+       .summary = "The objects of files and folders in a job's code, image, inputs or results",
+       .access = Access::both,
+       .takes = json_of<api::SnapshotRead>(),
+       .gives = {{api::frames_type}}});
   add(save, {.method = "PUT",
              .path = "/runner/results",
              .name = "saveResults",

@@ -69,6 +69,7 @@ std::vector<PoolLoop::Task> PoolLoop::decide() {
   std::vector<Task> tasks;
   lifecycle_.step([&](Step& step) {
     tasks.clear();
+    step.board().set_survey(name_, pool_.survey());
     for (const Repair& repair : reconcile(step.board().recorded(name_), found)) {
       Task task{repair.action, {.attempt = repair.attempt}};
       LiveAttempt* live = step.board().find(repair.attempt);
@@ -77,7 +78,8 @@ std::vector<PoolLoop::Task> PoolLoop::decide() {
         task.action = Action::remove_orphan;
       } else if (repair.action == Action::launch || repair.action == Action::collect) {
         ++live->tries;
-        task.launch = {live->job, repair.attempt, live->token, repair.action == Action::collect};
+        task.launch = {live->job, repair.attempt, live->token, repair.action == Action::collect,
+                       live->contained};
       }
       tasks.push_back(std::move(task));
     }

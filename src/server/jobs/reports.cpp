@@ -4,6 +4,8 @@
 
 #include "base/numbers.hpp"
 #include "db/job_values.hpp"
+#include "devices/visibility.hpp"
+#include "server/images/job_images.hpp"
 
 namespace sortie {
 namespace {
@@ -60,9 +62,14 @@ bool record_progress(Step& step, db::JobRow& job, const api::Report& report) {
   for (const std::string& notice : report.notices) {
     if (std::ranges::count(status.notices, notice) == 0) status.notices.push_back(notice);
   }
+  // One with changes came by a request of its own, which held them.
+  const bool has_root =
+      report.root && !report.root->changes &&
+      (report.root->final || report.root->request > status.root.value_or(SavedRoot{}).request);
+  if (has_root) status.root = report.root;
   const bool waits = report.waiting && status.state == State::starting;
   if (waits) status.reason = *report.waiting;
-  return waits || !changed.empty() || status.notices.size() > notices;
+  return waits || has_root || !changed.empty() || status.notices.size() > notices;
 }
 
 void record_ending(Step& step, db::JobRow& job, db::Run& run, const Ending& ending) {
@@ -98,18 +105,27 @@ Claimed claim_run(const JobContext& jobs, const Claim& claim) {
     db::JobRow job = db::get_job(step.transaction(), run.job);
     const auto resume =
         job.status.results && job.status.results->id ? job.status.results->id : job.spec.resume;
+    const auto image = image_of_job(step.transaction(), job, false);
+    if (job.spec.image && !image && !claim.collect) throw not_yours(claim, "has lost its image");
     claimed.assignment = {.attempt = run.summary.number,
                           .owner = job.owner,
                           .spec = std::move(job.spec),
                           .inherited = db::inherited_by(step.transaction(), run.job),
                           .resume = resume,
                           .started_at = run.summary.started_at,
-                          .log_size = jobs.limits.log_size};
+                          .log_size = jobs.limits.log_size,
+                          .image = image ? std::optional<ImageContent>{image->image} : std::nullopt,
+                          .devices = run.summary.devices};
     claimed.run = std::move(run);
   });
   if (const ConfiguredPool* pool = jobs.find_pool(claimed.assignment.spec.pool)) {
-    claimed.assignment.spec.env.insert(pool->config.env.begin(), pool->config.env.end());
-    claimed.assignment.cache_size = pool->pool->cache_size();
+    api::Assignment& job = claimed.assignment;
+    for (const auto& entry : pool->config.env) {
+      if (std::ranges::count(job.inherited.passed, entry.first) == 0) job.spec.env.insert(entry);
+    }
+    job.cache_size = pool->pool->cache_size();
+    job.machine = pool->config.machine;
+    job.hiding = hiding_variables(pool->pool->survey());
   }
   return claimed;
 }

@@ -1,20 +1,16 @@
 #include "server/jobs/submission.hpp"
 
+#include <algorithm>
+
 #include "base/enums.hpp"
 #include "core/command_line.hpp"
 #include "server/assets/catalogue.hpp"
+#include "server/images/catalogue.hpp"
+#include "server/images/job_images.hpp"
+#include "server/jobs/placement.hpp"
 
 namespace sortie {
 namespace {
-
-const ConfiguredPool& choose_pool(const JobContext& jobs, const std::string& name) {
-  if (name.empty()) return jobs.pools.front();
-  if (const ConfiguredPool* pool = jobs.find_pool(name)) return *pool;
-  Strings names;
-  for (const ConfiguredPool& each : jobs.pools) names.push_back(each.config.name);
-  throw Error{Code::invalid, fmt::format("there is no pool {}", quote(name))}.hint(
-      fmt::format("this server has: {}", join(names, ", ")));
-}
 
 void check_dependencies(db::Session& session, const JobSpec& spec) {
   for (const JobId id : spec.after) {
@@ -53,16 +49,59 @@ void inherit_again(db::Session& session, JobId first, api::Submission& submissio
                 fmt::format("'resume' does not name the latest results of job {}", first.count)}
         .hint("try again");
   }
-  Environment passed =
-      std::exchange(submission.inherited, db::inherited_by(session, first)).environment;
-  for (auto& [name, value] : passed) submission.inherited.environment[name] = std::move(value);
+  const Inherited now_passed =
+      std::exchange(submission.inherited, db::inherited_by(session, first));
+  for (const auto& [name, value] : now_passed.environment)
+    submission.inherited.environment[name] = value;
+  for (const std::string& name : now_passed.passed) {
+    if (std::ranges::count(submission.inherited.passed, name) == 0)
+      submission.inherited.passed.push_back(name);
+  }
+}
+
+Error image_missing(const std::string& image) {
+  return Error{Code::image_missing,
+               fmt::format("the image {} has not been pulled", quote(brief_image(image)))}
+      .hint("pull it with 'sortie image pull' or POST /pulls, and submit again");
+}
+
+// A server that has just started does not know its devices yet. Clients try again by themselves.
+void await_devices(const JobContext& jobs, const ConfiguredPool& place, const JobSpec& spec) {
+  if (spec.gpu_count().count > 0 && Steady::now() < jobs.began + 5s &&
+      !place.pool->survey().pending.empty())
+    throw Error{Code::unreachable, "the server is still looking for its devices"}.hint(
+        "try again in a moment");
+}
+
+// Pins the image, and holds it against the pool. What can be refused without it is refused before
+// anyone pulls it.
+Strings check_place(const JobContext& jobs, ProjectId project, const ConfiguredPool& place,
+                    api::Submission& job) {
+  await_devices(jobs, place, job);
+  const auto found = !job.image ? std::nullopt : jobs.database.read([&](db::Session& session) {
+    return look_up_image(session, project, job.image.value(), true);
+  });
+  job.image_needs = {};
+  if (found) {
+    Environment given = job.env;
+    for (const auto& entry : job.inherited.environment) {
+      if (std::ranges::count(job.inherited.passed, entry.first) > 0) given.insert(entry);
+    }
+    job.image = found->pinned();
+    job.image_needs = with_overrides(found->row.image.needs, given);
+  }
+  Strings warnings = check_needs_in_pool(place, job, job.image_needs);
+  place.pool->check(job, found ? &found->row.image : nullptr);
+  if (job.image && !found) throw image_missing(*job.image);
+  if (!job.image && (job.keep_root || job.redo_setup))
+    warnings.emplace_back("--keep-root and --redo-setup do nothing without an image");
+  return warnings;
 }
 
 api::Placement place_job(const JobContext& jobs, Owner owner, api::Submission& submission) {
+  const ConfiguredPool& place = settle_place(jobs, submission);
   validate(submission);
   validate(submission.inherited);
-  const ConfiguredPool& place = choose_pool(jobs, submission.pool);
-  submission.pool = place.config.name;
   if (submission.name.empty()) submission.name = default_name(submission);
   const Resources needs = needs_of(submission, place.pool->capacity());
   check_fits(needs, place.pool->capacity(), submission.pool);
@@ -71,10 +110,18 @@ api::Placement place_job(const JobContext& jobs, Owner owner, api::Submission& s
     pin_inputs(session, owner.project, submission);
     if (submission.rerun_of) inherit_again(session, *submission.rerun_of, submission);
   });
-  place.pool->check(submission);
+  Strings warnings = check_place(jobs, owner.project, place, submission);
   jobs.database.refill_reserve();
   require_room(jobs.bulk_folder, {});
-  return {submission.pool, needs, submission.datasets, submission.models};
+  const auto flavor = std::ranges::find(jobs.flavors, submission.flavor, &Flavor::name);
+  return {submission.pool,
+          needs,
+          submission.datasets,
+          submission.models,
+          submission.image,
+          submission.gpus,
+          flavor != jobs.flavors.end() ? std::optional{flavor->price} : std::nullopt,
+          std::move(warnings)};
 }
 
 }  // namespace
@@ -95,7 +142,7 @@ std::vector<JobId> submit_jobs(const JobContext& jobs, const Submitter& submitte
   // Before the checks, which a request that has succeeded may no longer pass.
   std::vector<JobId> ids = jobs.database.read(earlier);
   if (!ids.empty()) return ids;
-  place_job(jobs, owner, submission);
+  const Strings warnings = place_job(jobs, owner, submission).warnings;
   const std::vector<HeldSnapshot> held = hold_snapshots(jobs, owner.project, submission);
   const std::vector<Params> combinations = expand_grid(submission.params, grid);
   for (const Params& params : grid.empty() ? std::span<const Params>{} : combinations) {
@@ -110,12 +157,15 @@ std::vector<JobId> submit_jobs(const JobContext& jobs, const Submitter& submitte
     if (!ids.empty()) return;
     check_dependencies(change, submission);
     const std::vector<int64_t> versions = pin_inputs(change, owner.project, submission);
+    const auto image = image_of_job(change, {.owner = owner, .spec = submission}, false);
+    if (submission.image && !image) throw image_missing(*submission.image);
     if (submitter.uploader) jobs.store.finish(change, *submitter.uploader);
     for (const Params& params : combinations) {
       submission.params = params;
       const JobId id =
           db::insert_job(change, {owner, submission, submission.inherited,
-                                  ids.empty() ? submitter.request : std::nullopt, now()});
+                                  ids.empty() ? submitter.request : std::nullopt, now(), warnings});
+      if (image) db::record_image_use(change, id, image->id);
       ids.push_back(id);
       if (!grid.empty()) db::save_sweep(change, id, ids.front());
       for (const int64_t version : versions) db::record_input(change, id, version);

@@ -5,7 +5,7 @@
 
 namespace sortie {
 
-// Refuses all that submit_jobs() would. It fills in the pool, the name and the inputs.
+// Refuses all that submit_jobs() would. It fills in the pool, the name, the image and the inputs.
 api::Placement check_job(const JobContext& jobs, Owner owner, api::Submission& submission);
 
 struct Submitter {

@@ -3,7 +3,7 @@
 #include "api/home.hpp"
 #include "core/upkeep.hpp"
 #include "db/identity.hpp"
-#include "server/config.hpp"
+#include "server/settings/config.hpp"
 #include "store/store.hpp"
 
 namespace sortie {

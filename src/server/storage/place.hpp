@@ -2,7 +2,7 @@
 
 #include "api/home.hpp"
 #include "db/identity.hpp"
-#include "server/config.hpp"
+#include "server/settings/config.hpp"
 #include "store/blobs.hpp"
 
 namespace sortie {

@@ -1,6 +1,7 @@
 #include "server/storage/retention.hpp"
 
 #include "base/enums.hpp"
+#include "db/images.hpp"
 #include "server/jobs/requests.hpp"
 
 namespace sortie {
@@ -20,6 +21,8 @@ void expire_results(db::Transaction& change, JobId id) {
   if (!job || !job->status.results) return;
   job->status.results->id.reset();
   job->status.results->expired = true;
+  if (job->status.root)
+    job->status.root = {.problem = "it has expired, with the results", .final = true};
   db::save_status(change, id, job->status);
 }
 
@@ -28,7 +31,9 @@ void expire_results(db::Transaction& change, JobId id) {
 bool Expiry::spares(const db::Root& root) const {
   const JobId job{root.owner};
   if (root.use == db::Root::Use::version) return !versions.contains(root.owner);
-  if (root.use == db::Root::Use::results) return !jobs.contains(job) && !results.contains(job);
+  if (root.use == db::Root::Use::image) return !images.contains(root.owner);
+  if (root.use == db::Root::Use::results || root.use == db::Root::Use::root)
+    return !jobs.contains(job) && !results.contains(job);
   return !forgotten.contains(job);
 }
 
@@ -43,9 +48,10 @@ Expiry find_expiry(db::Session& session, const Retention& retention, TimePoint n
   for (const JobId id : ended(retention.results)) {
     const db::JobRow job = db::get_job(session, id);
     if (!expiry.jobs.contains(id) && is_settled(job) && job.status.results &&
-        job.status.results->id)
+        (job.status.results->id || job.status.root.value_or(SavedRoot{}).changes))
       expiry.results.insert(id);
   }
+  expiry.images = db::unwanted_images(session);
   expiry.forgotten = expiry.jobs;
   std::set<JobId> recipes;
   for (const db::AssetName& name : retention.versions || retention.jobs
@@ -93,6 +99,9 @@ void carry_out(const JobContext& jobs, const Expiry& expiry, const Tell& tell) {
       if (!is_needed(change, version.second)) db::delete_version(change, version.second);
     });
   }
+  jobs.database.write([&](db::Transaction& change) {
+    for (const int64_t id : db::unwanted_images(change)) db::delete_image(change, id);
+  });
 }
 
 }  // namespace sortie

@@ -11,6 +11,7 @@ namespace sortie {
 struct Expiry {
   std::set<JobId> jobs;
   std::set<JobId> results;
+  std::set<int64_t> images;  // that have no name and no job, whatever the settings
   std::map<int64_t, db::VersionRow> versions;
   std::set<JobId> forgotten;  // removed now or before, and no longer the recipe of any version
 

@@ -1,5 +1,6 @@
 #include "server/storage/upkeep.hpp"
 
+#include "server/images/transfer.hpp"
 #include "server/log.hpp"
 #include "server/operation.hpp"
 #include "server/storage/retention.hpp"
@@ -36,7 +37,8 @@ Bytes tidy_caches(const JobContext& jobs) {
   std::set<Digest> versions;
   jobs.database.read([&](db::Session& session) {
     db::for_each_root(session, [&](const db::Root& root) {
-      if (root.use == db::Root::Use::version) versions.insert(root.snapshot);
+      if (root.use == db::Root::Use::version || root.use == db::Root::Use::image)
+        versions.insert(root.snapshot);
     });
   });
   Bytes freed;
@@ -83,6 +85,7 @@ Collection Upkeep::sweep(const Retention& retention, bool dry_run, const Tell& t
   } else {
     carry_out(jobs_, expiry, tell);
     report.freed_cache = tidy_caches(jobs_);
+    tidy_transfers(jobs_, settings.upload_retention);
   }
   collect_garbage(jobs_.store, settings, tell, report);
   jobs_.database.refill_reserve();

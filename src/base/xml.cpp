@@ -1,10 +1,10 @@
-#include "cloud/xml.hpp"
+#include "base/xml.hpp"
 
 #include <algorithm>
 #include <boost/property_tree/xml_parser.hpp>
 #include <sstream>
 
-namespace sortie::cloud {
+namespace sortie {
 namespace {
 
 namespace tree = boost::property_tree;
@@ -48,4 +48,4 @@ std::optional<Xml> parse_xml(const std::string& document) {
   }
 }
 
-}  // namespace sortie::cloud
+}  // namespace sortie

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-namespace sortie::cloud {
+namespace sortie {
 
 // An element, without its attributes.
 struct Xml {
@@ -19,4 +19,4 @@ struct Xml {
 // The top element. Nothing if it is not XML.
 std::optional<Xml> parse_xml(const std::string& document);
 
-}  // namespace sortie::cloud
+}  // namespace sortie

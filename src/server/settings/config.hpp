@@ -7,24 +7,18 @@
 #include "core/limits.hpp"
 #include "core/upkeep.hpp"
 #include "http/socket.hpp"
+#include "server/settings/pools.hpp"
 
 namespace sortie {
-
-struct PoolConfig {
-  std::string name;
-  std::string type;
-  std::optional<Cpus> cpus;
-  std::optional<Bytes> memory;
-  std::optional<Bytes> cache;  // for datasets and models
-  Environment env;             // added to its jobs'
-};
 
 // server.yaml
 struct Config {
   std::optional<http::Address> listen;
   std::string store;  // an absolute folder, or s3://BUCKET/PREFIX; empty for SORTIE_HOME
   cloud::S3Settings s3;
-  std::vector<PoolConfig> pools{{"local", "local"}};  // the first is the default
+  std::vector<PoolConfig> pools{1};  // the first is the default
+  std::vector<Flavor> flavors;
+  Registries registries;
   Limits limits;
   Retention retention;
   Bytes collect_after{2 * GiB};  // of replaced checkpoints and unpacked archives

@@ -1,0 +1,156 @@
+#include "runner/enclosure.hpp"
+
+#include <fmt/format.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <span>
+
+#include "api/transfer.hpp"
+#include "base/files.hpp"
+#include "base/walk.hpp"
+#include "runner/command.hpp"
+#include "sandbox/mounts.hpp"
+#include "sandbox/namespaces.hpp"
+#include "snapshot/layer.hpp"
+
+namespace sortie {
+namespace {
+
+Bytes usual_shm(const JobSpec& spec) {
+  const Bytes memory = spec.memory.value_or(Bytes{sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)});
+  return {std::max(memory.count / 2, MiB)};
+}
+
+void add_to_search(Environment& environment, const std::string& name, const std::string& folder) {
+  if (folder.empty()) return;
+  std::string& search = environment[name];
+  search += (search.empty() ? "" : ":") + folder;
+}
+
+}  // namespace
+
+Enclosure::Enclosure(const api::Ticket& ticket, const api::Assignment& job, ImageContent image,
+                     std::string_view name, InputSurroundings around)
+    : ticket_(ticket),
+      job_(job),
+      image_(std::move(image)),
+      folder_(NodeFolder{ticket.node_folder}.run(ticket.attempt, name)),
+      around_(std::move(around)) {
+  try {
+    copies_ = take_layers(ticket, job, image_, around_);
+    for (const InputCache::Copy& copy : copies_) container_.layers.push_back(copy.path());
+  } catch (const Error& error) {
+    if (error.code() != Code::unsupported) throw;
+    give_up_overlay(error.what());
+  }
+}
+
+void Enclosure::give_up_overlay(std::string_view why) {
+  container_.layers.clear();
+  notices_.push_back(
+      fmt::format("the whole image is copied for each job, since its layers cannot be mounted here "
+                  "({}); see 'sortie doctor'",
+                  why));
+}
+
+void Enclosure::copy_whole_image() const {
+  around_.wait({"copying_image", "its image is being copied", ""}, 0s);
+  const Digest& root = image_.layers.back().root;
+  api::RemoteSource source{around_.client, ticket_.job, root};
+  Download download{source, around_.progress};
+  make_folders(container_.root(), 0755);
+  unpack_layer(download, root, open_folder(container_.root()).get());
+}
+
+// Moves the mounts from the command to the container, and leaves the command as that sees it.
+void Enclosure::describe_container(Command& command, const Workspace& workspace,
+                                   std::span<const Device> devices) {
+  const std::string working_folder = workspace.as_seen(command.folder);
+  clear_mount_places(command.mounts, command.folder);
+  container_.mounts = {{workspace.folder(), workspace.as_seen(workspace.folder()), true},
+                       {command.cache_folder, cache_folder_in_image(), true}};
+  if (job_.spec.here) container_.mounts.push_back({command.folder, working_folder, true});
+  for (Mount& mount : std::exchange(command.mounts, {})) {
+    if (!mount.target.starts_with('/')) mount.target = join_path(working_folder, mount.target);
+    container_.mounts.push_back(std::move(mount));
+  }
+  for (const Mount& input : std::exchange(command.inputs, {}))
+    container_.mounts.push_back({input.source, workspace.as_seen(input.target)});
+  container_.network = std::exchange(command.network, true);
+  container_.shm = std::exchange(command.shm, std::nullopt).value_or(usual_shm(job_.spec));
+  command.folder = working_folder;
+  command.job_folder = workspace.as_seen(workspace.folder());
+  command.contained = true;
+  command.lone_root = !has_many_users();
+  if (command.lone_root)
+    command.environment.emplace("APT_CONFIG", join_path(own_folder_in_image, "apt.conf"));
+  if (devices.empty()) return;
+
+  const ContainerEdits& edits = container_.devices = edits_for(devices, job_.machine.cdi);
+  std::ranges::copy(edits.notices, std::back_inserter(notices_));
+  for (const auto& [name, value] : edits.environment) command.environment[name] = value;
+  add_to_search(command.environment, "LD_LIBRARY_PATH", edits.library_folder);
+  add_to_search(command.environment, "PATH", edits.program_folder);
+}
+
+Ending Enclosure::run(Command command, const Workspace& workspace, std::span<const Device> devices,
+                      Supervisor& supervisor, Supervisor::Surroundings around) {
+  describe_container(command, workspace, devices);
+  around.on_start = [this, on_start = around.on_start](Started started) {
+    std::ranges::copy(notices_, std::back_inserter(started.notices));
+    on_start(started);
+  };
+  const Strings runtimes = find_runtimes(job_.machine.runtime);
+  if (runtimes.empty()) throw no_runtime(job_.machine.runtime);
+  Strings complaints;
+  while (complaints.size() < runtimes.size()) {
+    discard();
+    container_.bundle = folder_;
+    container_.runtime = runtimes[complaints.size()];
+    if (container_.layers.empty()) copy_whole_image();
+    const auto outcome = supervisor.run(command, container_, around);
+    if (const auto* ending = std::get_if<Ending>(&outcome)) return *ending;
+    const auto& [status, complaint] = std::get<Supervisor::Stillborn>(outcome);
+    if (WIFEXITED(status) && WEXITSTATUS(status) == status_no_overlay &&
+        !container_.layers.empty()) {
+      give_up_overlay(complaint);
+    } else {
+      complaints.push_back(fmt::format("{}: {}", base_name(container_.runtime), complaint));
+    }
+  }
+  return {.cause = Cause::not_started,
+          .at = now(),
+          .problem = Reason{"container_failed",
+                            "its container could not be started: " + join(complaints, "; "),
+                            "'sortie doctor' tries the runtimes, and says how to mend them"}};
+}
+
+std::optional<std::string> Enclosure::reason_to_discard() const {
+  if (container_.layers.empty()) return "it ran in a copy of the whole image";
+  const Bytes size = size_beneath(open_folder(container_.changes()).get());
+  if (size <= small_root) return std::nullopt;
+  return fmt::format("it wrote {} there, and no more than {} are kept unasked", to_text(size),
+                     to_text(small_root));
+}
+
+std::optional<Digest> Enclosure::upload_changes(api::Client& client,
+                                                const Progress& progress) const {
+  api::RemoteSink sink{client};
+  Upload upload{sink, progress};
+  const auto tree = capture_layer(upload, open_folder(container_.changes()).get(),
+                                  {container_.mount_points(), container_.layers.empty()});
+  if (!tree) return std::nullopt;
+  upload.finish();
+  return tree->digest;
+}
+
+void Enclosure::secure_layers() const {
+  if (std::ranges::all_of(copies_, &InputCache::Copy::is_durable) ||
+      syncfs(open_folder(copies_.front().path()).get()) != 0)
+    return;
+  for (const InputCache::Copy& copy : copies_) copy.set_durable();
+}
+
+}  // namespace sortie

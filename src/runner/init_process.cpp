@@ -1,0 +1,87 @@
+#include "runner/init_process.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <csignal>
+
+#include "api/runner_protocol.hpp"
+#include "base/files.hpp"
+#include "base/paths.hpp"
+#include "base/program.hpp"
+#include "sandbox/init.hpp"
+#include "sandbox/leftovers.hpp"
+
+namespace sortie {
+namespace {
+
+Environment environment_without_ticket() {
+  Environment environment = own_environment();
+  environment.erase(api::ticket_variable);
+  return environment;
+}
+
+}  // namespace
+
+InitProcess::InitProcess() { start({"init"}, {}, {}, false); }
+
+InitProcess::InitProcess(Container container, const Strings& entrances, bool one_stream)
+    : runtime_log_(join_path(container.bundle, "runtime.log")) {
+  std::vector<Fd> files;
+  std::vector<int> numbers;
+  numbers.reserve(entrances.size());
+  for (const std::string& entrance : entrances)
+    numbers.push_back(files.emplace_back(open_file(entrance, O_WRONLY)).get());
+  container.descriptors = static_cast<int>(3 + numbers.size());
+  container.environment = own_environment();
+  std::erase_if(container.environment, [](const auto& entry) {
+    return entry.first != attempt_variable && !entry.first.ends_with("SAN_OPTIONS");
+  });
+  Strings arguments = write_bundle(container);
+  const Fd log = open_file(runtime_log_, O_WRONLY | O_CREAT | O_APPEND);
+  start(std::move(arguments), {log.get(), log.get()}, numbers, one_stream);
+}
+
+std::string InitProcess::entrance_inside(size_t place) {
+  return fmt::format("/proc/self/fd/{}", contained_output + 2 + place);
+}
+
+// `before` become the standard output and error, where those are not the command's.
+void InitProcess::start(Strings arguments, const std::vector<int>& before,
+                        const std::vector<int>& after, bool one_stream) {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    throw system_error("make a socket");
+  socket = Fd{ends[0]};
+  const Fd other_end{ends[1]};
+  Pipe out = make_pipe(), error = make_pipe();
+  const int first = (one_stream ? error : out).write.get(), second = error.write.get();
+  static_assert(init_socket == 3 && contained_output == 4);
+  std::vector<int> descriptors{-1, first, second, other_end.get()};
+  if (!before.empty()) descriptors = {-1, before[0], before[1], other_end.get(), first, second};
+  descriptors.insert(descriptors.end(), after.begin(), after.end());
+  // By /proc, so that it is this very program even if an upgrade has replaced the file.
+  arguments.insert(arguments.begin(), "/proc/self/exe");
+  pid_ = spawn({arguments, environment_without_ticket(), descriptors, true, "sortie-runner"});
+  output = {std::move(out.read), std::move(error.read)};
+  for (const Fd& pipe : output) set_nonblocking(pipe.get());
+}
+
+int InitProcess::end() {
+  socket.close();
+  if (pid_ != 0) status_ = wait_for_child(std::exchange(pid_, 0));
+  return status_;
+}
+
+void InitProcess::kill() const {
+  if (pid_ != 0) ::kill(-pid_, SIGKILL);
+}
+
+std::string InitProcess::complaint() {
+  const int status = end();
+  return ProgramResult{status, "", read_file(runtime_log_, MiB).value_or("")}.complaint();
+}
+
+}  // namespace sortie

@@ -1,0 +1,182 @@
+#include <fmt/core.h>
+#include <link.h>
+#include <sys/auxv.h>
+#include <sys/mount.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/files.hpp"
+#include "base/json_convert.hpp"
+#include "base/paths.hpp"
+#include "sandbox/container.hpp"
+#include "sandbox/namespaces.hpp"
+
+// The configuration of a container, as the OCI runtime specification has it.
+
+namespace sortie {
+namespace {
+
+using Bind = ContainerEdits::Bind;
+using boost::json::object;
+
+json::Value list_of(const Strings& texts) {
+  boost::json::array all;
+  for (const std::string& text : texts) all.emplace_back(text);
+  return all;
+}
+
+std::string own(std::string_view name) { return join_path(own_folder_in_image, name); }
+
+// A runner that is not static brings its libraries along.
+Strings add_init(std::vector<Bind>& binds) {
+  const std::string program = own_program();
+  binds.push_back(
+      {exists(program) ? program : replace_all(program, " (deleted)", ""), own("init")});
+  if (getauxval(AT_BASE) == 0) return {own("init"), "init"};
+  std::vector<std::pair<std::string, ElfW(Addr)>> loaded;
+  dl_iterate_phdr(
+      [](dl_phdr_info* library, size_t, void* all) {
+        if (library->dlpi_name[0] == '/')
+          static_cast<decltype(loaded)*>(all)->emplace_back(library->dlpi_name, library->dlpi_addr);
+        return 0;
+      },
+      &loaded);
+  Strings line{"", "--library-path", own("lib"), own("init"), "init"};
+  for (const auto& [path, address] : loaded) {
+    binds.push_back({path, join_path(own("lib"), base_name(path))});
+    if (address == getauxval(AT_BASE)) line[0] = binds.back().target;
+  }
+  return line;
+}
+
+Strings read_only_options(const std::string& source) {
+  // Before Linux 5.12 what is mounted beneath it stays as it is.
+  const bool recursive =
+      is_folder(source) && mount_setattr(-1, "", 0, nullptr, 0) != 0 && errno != ENOSYS;
+  return recursive ? Strings{"rbind", "ro", "rro"} : Strings{"rbind", "ro"};
+}
+
+std::vector<Bind> system_mounts(const Container& container) {
+  const Strings tight{"nosuid", "noexec", "nodev"};
+  std::vector<Bind> binds{
+      {"proc", "/proc", tight, "proc"},
+      {"tmpfs", "/dev", {"nosuid", "mode=755", "size=65536k"}, "tmpfs"},
+      {"devpts",
+       "/dev/pts",
+       {"nosuid", "noexec", "newinstance", "ptmxmode=0666", "mode=0620"},
+       "devpts"},
+      {"shm",
+       "/dev/shm",
+       {"nosuid", "nodev", "mode=1777", fmt::format("size={}", container.shm.count)},
+       "tmpfs"},
+      {"tmpfs", std::string{own_folder_in_image}, {"nosuid", "mode=755", "size=1024k"}, "tmpfs"}};
+  // Only the owner of a network namespace may mount its sysfs.
+  binds.push_back(in_first_user_namespace() || !container.network
+                      ? Bind{"sysfs", "/sys", {"nosuid", "noexec", "nodev", "ro"}, "sysfs"}
+                      : Bind{"/sys", "/sys", read_only_options("/sys")});
+  for (const char* path : {"/etc/hosts", "/etc/resolv.conf"}) {
+    if (exists(path)) binds.push_back({path, path, {"bind", "ro"}});
+  }
+  return binds;
+}
+
+std::vector<Bind> all_mounts(const Container& container) {
+  std::vector<Bind> binds = system_mounts(container);
+  for (const auto* more : {&container.devices.nodes, &container.devices.mounts})
+    binds.insert(binds.end(), more->begin(), more->end());
+  for (const Mount& mount : container.mounts)
+    binds.push_back({mount.source, mount.target,
+                     mount.writable ? Strings{"rbind", "rw"} : read_only_options(mount.source)});
+  return binds;
+}
+
+json::Value process_of(const Container& container, const Strings& arguments) {
+  // What Docker gives, less making device nodes and raw sockets.
+  const json::Value capabilities =
+      list_of({"CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_FSETID", "CAP_KILL",
+               "CAP_SETGID", "CAP_SETUID", "CAP_SETPCAP", "CAP_SETFCAP", "CAP_NET_BIND_SERVICE",
+               "CAP_SYS_CHROOT", "CAP_AUDIT_WRITE"});
+  return object{{"args", list_of(arguments)},
+                {"env", list_of(assignments(container.environment))},
+                {"cwd", "/"},
+                {"user", object{{"uid", 0}, {"gid", 0}}},
+                {"noNewPrivileges", true},
+                {"capabilities", object{{"bounding", capabilities},
+                                        {"effective", capabilities},
+                                        {"permitted", capabilities}}}};
+}
+
+json::Value linux_of(const Container& container) {
+  boost::json::array namespaces;
+  for (const char* type : {"pid", "mount", "ipc"}) namespaces.push_back(object{{"type", type}});
+  if (!container.network) namespaces.push_back(object{{"type", "network"}});
+  return object{
+      {"namespaces", namespaces},
+      {"maskedPaths", list_of({"/proc/kcore", "/proc/keys", "/sys/firmware"})},
+      {"readonlyPaths", list_of({"/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus"})}};
+}
+
+json::Value hooks_of(const Container& container) {
+  object stages;
+  for (const ContainerEdits::Hook& hook : container.devices.hooks) {
+    object described{
+        {"path", hook.path},
+        {"args", list_of(hook.arguments.empty() ? Strings{hook.path} : hook.arguments)}};
+    if (!hook.environment.empty()) described["env"] = list_of(hook.environment);
+    if (hook.timeout) described["timeout"] = *hook.timeout;
+    stages.emplace(hook.stage, boost::json::array{}).first->value().as_array().push_back(described);
+  }
+  return stages;
+}
+
+}  // namespace
+
+Strings Container::mount_points() const {
+  Strings paths;
+  for (const Bind& bind : all_mounts(*this)) paths.push_back(normal_path(bind.target).substr(1));
+  return paths;
+}
+
+Strings write_bundle(const Container& container) {
+  for (const std::string& folder : {container.root(), container.changes(),
+                                    container.bundle + "/work", container.bundle + "/state"})
+    make_folders(folder, 0755);
+  // Whatever the umask, since it becomes the mode of "/".
+  chmod(container.changes().c_str(), 0755);
+
+  std::vector<Bind> binds = all_mounts(container);
+  const Strings arguments = add_init(binds);
+  if (!has_many_users()) {
+    replace_file(container.bundle + "/apt.conf", "APT::Sandbox::User \"root\";\n", Sync::no);
+    binds.push_back({container.bundle + "/apt.conf", own("apt.conf")});
+  }
+  std::ranges::stable_sort(binds, {},
+                           [](const Bind& bind) { return std::ranges::count(bind.target, '/'); });
+  boost::json::array mounts;
+  for (const Bind& bind : binds)
+    mounts.push_back(object{{"destination", bind.target},
+                            {"type", bind.type},
+                            {"source", bind.source},
+                            {"options", list_of(bind.options)}});
+
+  // The annotation keeps the user's further groups, through which devices and shared folders are
+  // often open.
+  const object config{{"ociVersion", "1.0.2"},
+                      {"root", object{{"path", container.root()}}},
+                      {"process", process_of(container, arguments)},
+                      {"mounts", mounts},
+                      {"linux", linux_of(container)},
+                      {"hooks", hooks_of(container)},
+                      {"annotations", object{{"run.oci.keep_original_groups", "1"}}}};
+  const std::string path = container.bundle + "/config.json";
+  write_all(open_file(path, O_WRONLY | O_CREAT | O_TRUNC).get(), json::write(config), path);
+  return {"contain", to_json(Containment{container.bundle, container.layers, container.runtime,
+                                         container.descriptors})};
+}
+
+}  // namespace sortie

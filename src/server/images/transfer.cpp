@@ -1,0 +1,382 @@
+#include "server/images/transfer.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <span>
+#include <thread>
+
+#include "base/files.hpp"
+#include "base/paths.hpp"
+#include "base/walk.hpp"
+#include "core/preflight.hpp"
+#include "server/images/assembly.hpp"
+#include "server/images/catalogue.hpp"
+#include "server/images/layer_tar.hpp"
+#include "server/images/layout.hpp"
+#include "server/images/skopeo.hpp"
+#include "server/jobs/placement.hpp"
+#include "store/blobs.hpp"
+
+namespace sortie {
+namespace {
+
+using Source = ImageReference::Source;
+
+std::string transfers_folder(const JobContext& jobs) {
+  return join_path(jobs.bulk_folder, "transfers");
+}
+
+// Empty if another holds it. It lies in the folder, so whoever removes that ends the lock too.
+Fd try_claim(const std::string& folder) {
+  make_folders(folder);
+  const std::string path = join_path(folder, "lock");
+  Fd lock = try_open(AT_FDCWD, path, O_RDWR | O_CREAT);
+  if (!lock && errno != ENOENT) throw system_error("open", path);
+  return lock && try_lock(lock.get(), path) && status_of(lock.get()).st_nlink > 0 ? std::move(lock)
+                                                                                  : Fd{};
+}
+
+// A folder for the transfers of one name, which take turns.
+class Yard {
+ public:
+  Yard(const JobContext& jobs, std::string_view purpose, const Tell& tell)
+      : folder_(join_path(transfers_folder(jobs), Digest::of({purpose}).str().substr(0, 32))) {
+    for (; !(lock_ = try_claim(folder_)); std::this_thread::sleep_for(50ms))
+      tell({"waiting for another transfer of the same image"});
+    futimens(lock_.get(), nullptr);
+    remove_tree(scratch());
+    make_folders(scratch());
+  }
+  Yard(const Yard&) = delete;
+  ~Yard() {
+    try {
+      remove_tree(resumable ? scratch() : folder_);
+    } catch (const Error&) {
+      // The next gc removes it.
+    }
+  }
+
+  std::string scratch() const { return join_path(folder_, "scratch"); }
+  std::string layout() const { return join_path(folder_, "layout"); }
+  Bytes size() const { return size_beneath(open_folder(folder_).get()); }
+
+  bool resumable = false;
+
+ private:
+  std::string folder_;
+  Fd lock_;
+};
+
+ImageReference absolute_reference(const std::string& text) {
+  ImageReference reference = ImageReference::parse(text);
+  if (reference.source == Source::registry || reference.place.starts_with('/')) return reference;
+  throw Error{Code::invalid, fmt::format("the path of {} is not absolute", quote(text))};
+}
+
+Environment variables_for(const ConfiguredPool& pool, const Environment& callers) {
+  Environment variables = callers;
+  std::erase_if(variables,
+                [](const auto& entry) { return !api::matters_to_registries(entry.first); });
+  for (const auto& [name, value] : pool.config.env) {
+    if (api::matters_to_registries(name)) variables[name] = value;
+  }
+  return variables;
+}
+
+class Puller {
+ public:
+  Puller(const JobContext& jobs, ProjectId project, const api::Pull& request, const Tell& tell)
+      : jobs_(jobs),
+        project_(project),
+        request_(request),
+        tell_(tell),
+        reference_(absolute_reference(request.image)),
+        pool_(choose_pool(jobs, request.pool)),
+        yard_(jobs, fmt::format("pull {} {}", project.count, reference_.str()), tell),
+        stamp_(stamp_of(reference_)) {}
+
+  api::NamedImage run() {
+    if (request_.job) {
+      const auto named = jobs_.database.read([&](db::Session& session) {
+        const auto found = look_up_image(session, project_, request_.image, true);
+        return found ? std::optional{api::NamedImage{describe_image(session, found->row),
+                                                     found->pinned(), false}}
+                     : std::nullopt;
+      });
+      if (named) return *named;
+    }
+    if (reference_.source == Source::layout)
+      return from_layout(Layout{reference_.place}, reference_.tag, reference_.digest);
+    const Skopeo skopeo{jobs_.registries, variables_for(pool_, request_.environment),
+                        yard_.scratch(), [this] { return has_moved(); }};
+    if (reference_.source == Source::registry) return from_registry(skopeo);
+    if (!exists(reference_.place))
+      throw system_error("read", reference_.place).hint("check the path");
+    headway_ = {"reading the archive"};
+    remove_tree(yard_.layout());
+    skopeo.download(reference_, yard_.layout(), pool_.pool->architecture());
+    return from_layout(Layout{yard_.layout()}, "", std::nullopt);
+  }
+
+ private:
+  bool has_moved() {
+    const Bytes before = std::exchange(headway_.done, std::max(Bytes{}, yard_.size() - spared_));
+    tell_(headway_);
+    return headway_.done != before;
+  }
+
+  api::NamedImage from_layout(const Layout& layout, const std::string& tag,
+                              const std::optional<Digest>& digest) {
+    const Manifest manifest = layout.manifest(tag, digest, pool_.pool->architecture());
+    if (auto named = name_known(manifest.digest)) return *named;
+    const std::string config = layout.read(manifest.config.digest);
+    check_needs(config);
+    const std::vector<ImageLayer> known = known_layers(manifest);
+    Assembly assembly{jobs_.store, project_, known};
+    return assemble(assembly, layout, manifest, config, known.size());
+  }
+
+  api::NamedImage from_registry(const Skopeo& skopeo) {
+    for (const ImageReference& place : skopeo.with_mirrors(reference_)) {
+      try {
+        return from_place(skopeo, place);
+      } catch (const Error& error) {
+        const bool passing = error.code() == Code::registry || error.code() == Code::not_found ||
+                             error.code() == Code::forbidden || error.code() == Code::damaged;
+        if (!passing) throw;
+        if (place.place == reference_.place)
+          throw Error{error.code(),
+                      join(notices_, "; ") + (notices_.empty() ? "" : "; ") + error.what()}
+              .hint(error.hint());
+        notices_.push_back(fmt::format("the mirror {}", error.what()));
+      }
+    }
+    throw Error{Code::internal, "it has no registry"};
+  }
+
+  api::NamedImage from_place(const Skopeo& skopeo, ImageReference place) {
+    headway_ = {"asking " + place.registry()};
+    const Manifest manifest = choose_manifest(skopeo.manifest(place), pool_.pool->architecture(),
+                                              [&](const Digest& digest) {
+                                                place.digest = digest;
+                                                return skopeo.manifest(place);
+                                              });
+    if (auto named = name_known(manifest.digest)) return *named;
+    place.digest = manifest.digest;
+    const std::string config = skopeo.config(place);
+    check_needs(config);
+
+    const std::vector<ImageLayer> known = known_layers(manifest);
+    Assembly assembly{jobs_.store, project_, known};
+    const Layout layout{yard_.layout()};
+    headway_ = {"downloading"};
+    for (const Blob& layer : std::span{manifest.layers}.subspan(known.size()))
+      headway_.total += layer.size;
+    require_room(yard_.scratch(), headway_.total);
+    stand_in_for(layout, manifest, known.size());
+    yard_.resumable = true;
+    skopeo.download(place, yard_.layout(), pool_.pool->architecture());
+    try {
+      api::NamedImage named = assemble(assembly, layout, manifest, config, known.size());
+      yard_.resumable = false;
+      return named;
+    } catch (const Error& error) {
+      yard_.resumable = error.code() != Code::invalid && error.code() != Code::damaged;
+      throw;
+    }
+  }
+
+  // skopeo passes over a blob that is there, so a file without content spares the download. Only it
+  // has no owner's permission to write.
+  void stand_in_for(const Layout& layout, const Manifest& manifest, size_t known) {
+    const std::string folder{parent_of(layout.blob_path({}))};
+    make_folders(folder);
+    for (const std::string& name : list_folder(folder)) {
+      if (const auto status = status_at(AT_FDCWD, join_path(folder, name));
+          status && (status->st_mode & 0200) == 0)
+        remove_tree(join_path(folder, name));
+    }
+    for (const std::string& name : list_folder(yard_.layout())) {
+      if (name != "blobs") remove_tree(join_path(yard_.layout(), name));
+    }
+    spared_ = {};
+    for (const Blob& layer : std::span{manifest.layers}.first(known)) {
+      if (exists(layout.blob_path(layer.digest)) ||
+          std::ranges::count(std::span{manifest.layers}.subspan(known), layer.digest,
+                             &Blob::digest) > 0)
+        continue;
+      if (ftruncate(open_file(layout.blob_path(layer.digest), O_WRONLY | O_CREAT, 0400).get(),
+                    layer.size.count) == 0)
+        spared_ += layer.size;
+    }
+  }
+
+  // Before anything large is fetched.
+  void check_needs(const std::string& config) {
+    const auto [architecture, environment] = check_config(config);
+    if (request_.job)
+      check_needs_in_pool(
+          pool_, *request_.job,
+          with_overrides({architecture, requirements_in(environment)}, request_.job->env));
+    if (!architecture.empty() && image_architecture(architecture) != pool_.pool->architecture())
+      notices_.push_back(fmt::format("it is built for {} processors, so the pool {} cannot run it",
+                                     printable(architecture), quote(pool_.config.name)));
+  }
+
+  // The most of its lowest layers that some image has too.
+  std::vector<ImageLayer> known_layers(const Manifest& manifest) const {
+    std::vector<ImageLayer> best;
+    for (const db::ImageRow& row : jobs_.database.read(
+             [&](db::Session& session) { return db::list_images(session, project_); })) {
+      const std::vector<ImageLayer>& layers = row.image.layers;
+      const auto end =
+          std::ranges::mismatch(layers, manifest.layers, {}, &ImageLayer::blob, &Blob::digest).in1;
+      if (end - layers.begin() > std::ssize(best)) best.assign(layers.begin(), end);
+    }
+    return is_sound(best) ? best : std::vector<ImageLayer>{};
+  }
+
+  // What a check of the store has found damaged is read again, which mends it.
+  bool is_sound(std::span<const ImageLayer> layers) const {
+    try {
+      for (const ImageLayer& layer : layers) {
+        for (const Digest& snapshot : {layer.changes, layer.root})
+          jobs_.store.refuse_damage(project_, jobs_.store.hold(project_, snapshot));
+      }
+      return true;
+    } catch (const Error& error) {
+      if (error.code() != Code::damaged && error.code() != Code::snapshot_missing) throw;
+      return false;
+    }
+  }
+
+  std::optional<api::NamedImage> name_known(const Digest& digest) {
+    const auto find = [&](db::Session& session) {
+      return db::find_image(session, project_, digest);
+    };
+    if (const auto row = jobs_.database.read(find); !row || !is_sound(row->image.layers))
+      return std::nullopt;
+    std::optional<api::NamedImage> named;
+    jobs_.database.write([&](db::Transaction& change) {
+      if (const auto row = find(change))
+        named = name_image(change, project_, row->image, reference_, stamp_);
+    });
+    if (named) named->notices = notices_;
+    return named;
+  }
+
+  api::NamedImage assemble(Assembly& assembly, const Layout& layout, const Manifest& manifest,
+                           const std::string& config, size_t known) {
+    Bytes done, total;
+    for (const Blob& layer : std::span{manifest.layers}.subspan(known)) total += layer.size;
+    for (size_t i = known; i < manifest.layers.size(); ++i) {
+      try {
+        Seekable file = layout.open(manifest.layers[i], [&] { tell_({"unpacking", done, total}); });
+        const auto step = [&] { tell_({"unpacking", done + Bytes{file.position()}, total}); };
+        assembly.add_layer(
+            [&](ImageTree& tree, Upload& upload) { apply_layer_tar(file, tree, upload, step); },
+            manifest.layers[i].digest);
+        done += manifest.layers[i].size;
+      } catch (const Error& error) {
+        const Error placed = error.at(fmt::format("layer {}", i + 1));
+        throw error.code() == Code::invalid ? placed.hint("build the image again, or take another")
+                                            : placed;
+      }
+    }
+    Image image = assembly.finish({.config = config});
+    image.digest = manifest.digest;
+    api::NamedImage named;
+    jobs_.database.write([&](db::Transaction& change) {
+      named = name_image(change, project_, image, reference_, stamp_);
+    });
+    named.notices = notices_;
+    return named;
+  }
+
+  const JobContext& jobs_;
+  ProjectId project_;
+  const api::Pull& request_;
+  const Tell& tell_;
+  ImageReference reference_;
+  const ConfiguredPool& pool_;
+  Yard yard_;
+  std::string stamp_;  // from before anything is read
+  Headway headway_;
+  Bytes spared_;
+  Strings notices_;
+};
+
+}  // namespace
+
+api::NamedImage pull_image(const JobContext& jobs, ProjectId project, api::Pull request,
+                           const Tell& tell) {
+  if (request.job) {
+    request.pool = settle_place(jobs, *request.job).config.name;
+    if (!request.job->image) throw Error{Code::invalid, "this job has no image"};
+    request.image = *request.job->image;
+  }
+  absolute_reference(request.image);
+  try {
+    return Puller{jobs, project, request, tell}.run();
+  } catch (const Error& error) {
+    throw error.at(fmt::format("the image {}", printable(brief_image(request.image))));
+  }
+}
+
+api::Pushed push_image(const JobContext& jobs, ProjectId project, const std::string& image,
+                       const api::Push& request, const Tell& tell) {
+  const FoundImage found =
+      jobs.database.read([&](db::Session& session) { return get_image(session, project, image); });
+  ImageReference destination = absolute_reference(
+      request.destination.empty() ? found.pinned().substr(0, found.pinned().rfind('@'))
+                                  : request.destination);
+  // A bare name would go to Docker Hub.
+  if (request.destination.empty() && (destination.source != Source::registry ||
+                                      destination.place.starts_with("docker.io/library/")))
+    throw Error{Code::invalid,
+                fmt::format("the name {} does not say where to push it", quote(destination.name()))}
+        .hint("give a destination such as HOST/GROUP/NAME:TAG or oci:PATH:TAG");
+  if (destination.digest)
+    throw Error{Code::invalid, "a destination has no digest"}.hint("give it a tag");
+
+  const Yard yard{jobs, "push " + random_hex(8), tell};
+  Headway headway{"packing"};
+  const Skopeo skopeo{jobs.registries, variables_for(jobs.pools.front(), request.environment),
+                      yard.scratch(), [&] {
+                        tell({"sending"});
+                        return false;
+                      }};
+  for (const ImageLayer& layer : found.row.image.layers) headway.total += layer.size;
+  require_room(yard.scratch(), headway.total);
+  const Layout layout{yard.layout()};
+  std::vector<Blob> blobs;
+  for (const ImageLayer& layer : found.row.image.layers) {
+    SnapshotReader reader = jobs.store.reader(project, layer.changes);
+    blobs.push_back(layout.add([&](const auto& write) {
+      write_layer_tar(reader, layer.changes, [&](std::string_view bytes) {
+        write(bytes);
+        headway.done += {std::ssize(bytes)};
+        tell(headway);
+      });
+    }));
+  }
+  layout.finish(found.row.image.config, blobs);
+  destination.digest = skopeo.upload(yard.layout(), destination);
+  return {destination.str()};
+}
+
+void tidy_transfers(const JobContext& jobs, Duration age) {
+  for (const std::string& name : list_folder(transfers_folder(jobs))) {
+    const std::string folder = join_path(transfers_folder(jobs), name);
+    const Fd lock = try_claim(folder);
+    if (lock &&
+        now() - TimePoint{std::chrono::seconds{status_of(lock.get()).st_mtim.tv_sec}} >= age)
+      remove_tree(folder);
+  }
+}
+
+}  // namespace sortie
