@@ -1,7 +1,8 @@
-"""Container images made from nothing but busybox, as OCI layouts and as archives.
+"""Container images made from nothing but busybox, as OCI layouts.
 
+For example:
     image = Image(busybox(), layer(file("etc/motd", "hello")), env={"MODE": "fast"})
-    sortie("run", "--image", image.save(sortie.base / "layout"), "cat", "/etc/motd")
+    sortie("run", "--image", image.save(sortie.base / "layout"), "-c", "cat /etc/motd")
 """
 
 import functools
