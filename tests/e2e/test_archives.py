@@ -22,7 +22,12 @@ def pack(folder, line):
     [
         ("a.zip", "zip -qry ../a.zip ."),
         ("zip64.ZIP", "zip -qry -fz ../zip64.ZIP ."),
-        ("streamed.zip", "zip -qry - . | cat >../streamed.zip"),
+        (
+            "streamed.zip",
+            # Some builds of zip refuse to write a link to a pipe.
+            "find . ! -type l | zip -q - -@ | cat >../streamed.zip"
+            " && find . -type l | zip -qy ../streamed.zip -@",
+        ),
         ("bzip2.zip", "zip -qry -Z bzip2 ../bzip2.zip ."),
         ("a.tar", "tar -cf ../a.tar ."),
         ("pax.tgz", "tar --format=pax -czf ../pax.tgz *"),

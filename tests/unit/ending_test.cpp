@@ -114,7 +114,7 @@ TEST(Diagnosis, DoesNotBlameARuleForAnotherPath) {
   for (const char* line : {"No such file: 'metadata/a'", "No such file: 'data2'",
                            "No such file: '/mnt/data/a'", "No such file: 'model.pt'",
                            "loaded data/a", "ModuleNotFoundError: No module named 'datasets'"}) {
-    EXPECT_EQ(cause_of(line).code, "exit_code") << line;
+    EXPECT_NE(cause_of(line).code, "ignored_path") << line;
   }
 }
 

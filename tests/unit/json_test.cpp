@@ -73,7 +73,7 @@ TEST(Json, GivesAbsentMembersTheirDefaults) {
 }
 
 TEST(Json, IgnoresUnknownMembersOfAReply) {
-  const Job job = from_json<Job>(R"({"id":7,"gpus":{"a":[1]},"reason":{"code":"x","more":1}})");
+  const Job job = from_json<Job>(R"({"id":7,"later":{"a":[1]},"reason":{"code":"x","more":1}})");
   EXPECT_EQ(job.id.count, 7);
   EXPECT_EQ(job.reason.code, "x");
 }
