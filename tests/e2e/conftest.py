@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from containers import RUNTIMES, USERS, machine_fixture
 from gates import Gate
 from harness import BIN, NOBODY, Sortie, as_user
 from s3_proxy import Proxy
@@ -131,3 +132,14 @@ def any_store(request, sortie):
         request.getfixturevalue("s3_store")
     else:
         configure(sortie, store=sortie.base / "bulk" if request.param == "folder" else None)
+
+
+# Each gives a Machine, on which `sortie` runs jobs in images.
+machine = machine_fixture("machine", [("root", None)])
+each_user = machine_fixture("each_user", [(user, None) for user in USERS])
+each_runtime = machine_fixture("each_runtime", [("root", runtime) for runtime in RUNTIMES])
+each_way = machine_fixture("each_way", [(u, runtime) for u in USERS for runtime in RUNTIMES])
+# Where neither the user nor the runtime should matter.
+both_ends = machine_fixture("both_ends", [("root", "crun"), ("lone", "runc")])
+unprivileged = machine_fixture("unprivileged", [("ranged", None), ("lone", None)])
+many_ids = machine_fixture("many_ids", [("root", None), ("ranged", None)])
