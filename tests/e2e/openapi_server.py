@@ -13,7 +13,7 @@ UPGRADE = {"Connection": "Upgrade", "Upgrade": "sortie-runner/1"}
 
 
 @contextlib.contextmanager
-def as_runner(api):
+def as_runner(api, **job):
     """Submits a job whose runner only hands over its ticket, and gives that runner's headers."""
     sortie, programs = api.sortie, api.sortie.folder
     sortie("server", "stop")
@@ -26,7 +26,7 @@ def as_runner(api):
         exec sleep 600"""
     sortie.write("sortie-runner", script, mode=0o755)
     sortie("server", "start", env={"PATH": f"{programs}:{sortie.env['PATH']}"})
-    api.submit(command=["true"])
+    api.submit(command=["true"], **job)
     wait_until(ticket.exists, "the ticket")
     pid, text = ticket.read_text().splitlines()
     try:

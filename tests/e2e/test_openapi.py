@@ -10,12 +10,14 @@ import pytest
 from jsonschema import Draft202012Validator
 
 import openapi_assets
+import openapi_images
 import openapi_jobs
 import openapi_pools
 import openapi_server
 from api_client import CheckedApi
 
 EXERCISES = openapi_jobs.exercises | openapi_assets.exercises | openapi_server.exercises
+EXERCISES |= openapi_images.exercises
 EXERCISES |= openapi_pools.exercises
 
 
