@@ -9,6 +9,7 @@ import pytest
 from containers import RUNTIMES, USERS, machine_fixture
 from gates import Gate
 from harness import BIN, NOBODY, Sortie, as_user
+from registry import Registry, refusing_host
 from s3_proxy import Proxy
 from s3_service import Bucket, Minio, s3_settings
 from store_files import configure
@@ -132,6 +133,25 @@ def any_store(request, sortie):
         request.getfixturevalue("s3_store")
     else:
         configure(sortie, store=sortie.base / "bulk" if request.param == "folder" else None)
+
+
+@pytest.fixture
+def dead_host():
+    with refusing_host() as host:
+        yield host
+
+
+@pytest.fixture
+def new_registry(sortie, dead_host):
+    # Loopback goes past a proxy, so this stops only what would leave the machine.
+    sortie.env |= {"HTTP_PROXY": f"http://{dead_host}", "HTTPS_PROXY": f"http://{dead_host}"}
+    with contextlib.ExitStack() as stack:
+        yield lambda **how: stack.enter_context(contextlib.closing(Registry(sortie.base, **how)))
+
+
+@pytest.fixture
+def registry(new_registry):
+    return new_registry()
 
 
 # Each gives a Machine, on which `sortie` runs jobs in images.
