@@ -181,7 +181,7 @@ def test_cards_are_passed_over_while_their_tool_is_gone(sortie):
 def test_a_tool_that_failed_at_first_is_asked_again_for_a_job(sortie):
     driver = Driver(sortie, "nvidia")
     driver.spoil_tool("echo 'the driver is loading'; exit 9")
-    assert "the driver is loading" in complaint(sortie)
+    assert "the driver is loading" in sortie("run", "--gpus=1", "--", "true", status=125).err
 
     driver.spoil_tool(":")
 
