@@ -28,7 +28,13 @@ def test_every_help_has_an_example_fits_a_terminal_and_starts_no_server(sortie):
 
 
 def test_every_example_is_right_usage(sortie):
-    sortie.write("job.yaml", "run: 'true'")
+    # The examples name public registries, which the proxy keeps out of reach.
+    sortie.home.mkdir(mode=0o700)
+    (sortie.home / "server.yaml").write_text(
+        "pools: {local: {env: {HTTPS_PROXY: '127.0.0.1:1', HTTP_PROXY: '127.0.0.1:1',"
+        " NO_PROXY: none, no_proxy: none}}}"
+    )
+    sortie.write("job.yaml", "{run: 'true', image: 'oci:layout', setup: 'true'}")
     sortie.write("data/a")
     for command in commands(sortie):
         for line in examples(sortie, command):

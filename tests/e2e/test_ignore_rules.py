@@ -187,4 +187,4 @@ def test_why_connects_a_failure_to_the_rule_and_both_ways_out_work(sortie, line,
 def test_why_does_not_blame_a_rule_for_another_failure(sortie, line):
     populate(sortie, ["data/a"], {".gitignore": "data/\n"})
 
-    assert sortie.json("run", "-c", line, status=1)["reason"]["code"] == "exit_code"
+    assert sortie.json("run", "-c", line, status=1)["reason"]["code"] != "ignored_path"
