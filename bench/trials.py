@@ -60,9 +60,9 @@ class Trial:
         run(["sync", "--file-system", self.scratch], os.environ)
 
 
-def write_small_files(folder: Path, count: int) -> None:
+def write_small_files(folder: Path, count: int, seed: int = 0) -> None:
     """Text files of about 2 KB that all differ, a hundred to a folder."""
-    source = random.Random(0)
+    source = random.Random(seed)
     for number in range(count):
         file = folder / f"package{number // 100}" / f"module{number}.py"
         file.parent.mkdir(exist_ok=True)
