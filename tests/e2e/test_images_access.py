@@ -134,13 +134,14 @@ def test_mirrors_that_fail_are_passed_over_and_named(sortie, new_registry, priva
     assert all(words in said for words, said in zip(expected, pulled["notices"], strict=True))
 
 
-@pytest.mark.parametrize("wrong", [b"<", b" "], ids=["no json", "altered"])
+@pytest.mark.parametrize("wrong", ["no json", "another image"])
 def test_a_mirror_that_sends_a_wrong_manifest_is_passed_over(sortie, new_registry, wrong):
     origin, mirror = new_registry(), new_registry()
-    name = origin.add(IMAGE)
+    name, other = origin.add(IMAGE), Image(layer(file("word", "another")))
     mirror.add(IMAGE)
-    other = IMAGE.manifest.content.replace(b": ", b":" + wrong.replace(b" ", b"\t"), 1)
-    mirror.faults[IMAGE.digest] = lambda _: other
+    mirror.add(other, "lab/net:2")
+    sent = b"<html>" if wrong == "no json" else other.manifest.content
+    mirror.faults[IMAGE.digest] = lambda content: sent.ljust(len(content))
     configure(sortie, registries={origin.host: {"mirrors": [mirror.host]}})
 
     assert pull(sortie, f"{name}@{IMAGE.digest}")["digest"] == IMAGE.digest
