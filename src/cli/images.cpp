@@ -28,6 +28,10 @@ Environment registry_variables() {
   Environment variables = own_environment();
   std::erase_if(variables,
                 [](const auto& entry) { return !api::matters_to_registries(entry.first); });
+  for (auto& [name, value] : variables) {
+    if (!lowercase(name).ends_with("_proxy") && !value.empty() && !value.starts_with('/'))
+      value = join_path(current_folder(), value);
+  }
   return variables;
 }
 

@@ -95,6 +95,7 @@ void add_recipe(Rows& rows, const Job& job) {
   add_row(rows, "command", command_text(job));
   if (job.image) add_row(rows, "image", brief_image(*job.image));
   add_row(rows, "setup", trim(job.setup));
+  if (job.setup_image) add_row(rows, "setup result", job.setup_image->str().substr(0, 12));
   if (job.here) add_row(rows, "code", fmt::format("in place, in {} (not repeatable)", job.folder));
   if (job.code)
     add_row(rows, "code", fmt::format("{} from {}", job.code->str().substr(0, 12), job.folder));

@@ -160,7 +160,8 @@ std::vector<Flag> submit_flags() {
   std::vector<Flag> flags{{"-d,--detach", "", "Print the job's id and return"},
                           {"-o,--output", "DIR", "Fetch the results there at the end"}};
   for (const Flag& flag : job_flags()) flags.push_back(flag);
-  flags.push_back({"--dry-run", "", "Show what would be submitted, and submit nothing"});
+  flags.push_back(
+      {"--dry-run", "", "Show what would be submitted, and submit nothing; an image is pulled"});
   flags.push_back(
       {"--json", "", "Print the job as JSON; its own output then goes to standard error"});
   return flags;

@@ -115,7 +115,8 @@ std::string ImageReference::str() const {
 std::string oci_digest(const Digest& digest) { return "sha256:" + digest.str(); }
 
 Digest parse_oci_digest(std::string_view text) {
-  if (text.starts_with("sha256:")) return Digest::parse(text.substr(7));
+  if (text.starts_with("sha256:") && text.size() == 71 && from_hex(text.substr(7)))
+    return Digest::parse(text.substr(7));
   throw Error{Code::invalid, fmt::format("{} is not a SHA-256 digest", quote(text))};
 }
 

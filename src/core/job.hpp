@@ -69,13 +69,14 @@ struct JobStatus {
   Strings warnings;                // of the checks at submission
   LatestMetrics metrics;
   std::optional<Digest> setup_image;  // its image with what its setup added
+  std::optional<Digest> setup_key;
   std::optional<SavedRoot> root;
   int root_requests = 0;  // how often it was asked to save that while it ran
 };
 BOOST_DESCRIBE_STRUCT(JobStatus, (),
                       (state, reason, exit_code, signal, exit_status, attempts, started_at,
-                       finished_at, results, notices, warnings, metrics, setup_image, root,
-                       root_requests))
+                       finished_at, results, notices, warnings, metrics, setup_image, setup_key,
+                       root, root_requests))
 
 struct JobIdentity {
   JobId id;

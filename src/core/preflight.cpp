@@ -133,9 +133,8 @@ Strings check_devices(const std::optional<DeviceRequest>& request, const ImageNe
   const DeviceSet eligible = eligible_devices(*request, image, devices);
   const bool possible = has_enough(eligible, devices, request->count);
   if (!possible && !survey.pending.empty()) {
-    return {
-        fmt::format("its devices could not be checked, since the tools of {} have not answered yet",
-                    join(survey.pending, " and "))};
+    return {fmt::format("{}, since the tools of {} have not answered yet", unchecked_devices,
+                        join(survey.pending, " and "))};
   }
   if (!has_enough(named, devices, request->count)) throw too_few(*request, survey, pool);
 

@@ -17,8 +17,9 @@ struct ImageNeeds {
   std::string architecture;  // "amd64"
   Environment variables;     // NVIDIA_REQUIRE_*, CUDA_VERSION and the like
   std::string found_cuda;    // the release that its files belong to, which is only a hint
+  bool made_here = false;    // so no registry has it
 };
-BOOST_DESCRIBE_STRUCT(ImageNeeds, (), (architecture, variables, found_cuda))
+BOOST_DESCRIBE_STRUCT(ImageNeeds, (), (architecture, variables, found_cuda, made_here))
 
 // Those of an image's or a job's variables that say what it needs.
 Environment requirements_in(const Environment& environment);
@@ -42,6 +43,9 @@ std::string image_architecture(std::string_view machine);
 // Throws Code::never_fits.
 void check_architecture(const ImageNeeds& image, std::string_view architecture,
                         std::string_view pool);
+// How the warning starts that a job gets while they are not known.
+constexpr std::string_view unchecked_devices = "its devices could not be checked";
+
 // Throws Code::never_fits unless the pool has devices on which the job can run. Returns warnings.
 Strings check_devices(const std::optional<DeviceRequest>& request, const ImageNeeds& image,
                       const Survey& survey, std::string_view pool);

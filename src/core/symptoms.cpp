@@ -21,7 +21,7 @@ struct Symptom {
 std::string more_memory(const JobSpec& spec) {
   return fmt::format(
       "{}use a smaller batch, or fewer data loader workers",
-      spec.memory ? fmt::format("give more than --memory {}, ", to_text(*spec.memory)) : "");
+      spec.memory ? fmt::format("give a --memory above {}, ", to_text(*spec.memory)) : "");
 }
 
 // A cause comes before what may follow from it: when one rank dies, the others time out.
@@ -46,7 +46,7 @@ constexpr auto symptoms = std::to_array<Symptom>({
      [](const JobSpec& spec) {
        return fmt::format(
            "give {}, or use fewer data loader workers",
-           spec.shm ? "more than --shm " + to_text(*spec.shm) : "a size with --shm, like 16G");
+           spec.shm ? "a --shm above " + to_text(*spec.shm) : "a size with --shm, like 16G");
      }},
     {"disk_full", "a disk is full", "no space left on device|disk quota exceeded|设备上没有空间",
      [](const JobSpec&) -> std::string {
@@ -183,7 +183,18 @@ std::optional<Reason> find_symptom(const JobSpec& spec, const Ending& ending,
                                    const LastLines& lines) {
   if (auto reason = killed_by_kernel(spec, ending, lines)) return reason;
   Strings lower;
-  for (const std::string_view line : lines) lower.push_back(lowercase(line));
+  bool later_error = false;
+  for (const std::string_view line : lines) {
+    const std::string text = lowercase(line);
+    const bool raised = contains(line, "Error:") || contains(line, "Exception:");
+    // What a program only remarked on, and then outlived, is not why it ended.
+    const bool remark =
+        (later_error && !raised && !contains(text, "nccl") && !contains(text, "error")) ||
+        (!raised && contains(text, "warning")) || contains(text, "cuinit") ||
+        contains(text, "dlerror") || contains(text, "initialization options");
+    lower.push_back(remark ? "" : text);
+    later_error |= raised;
+  }
   for (const Symptom& symptom : symptoms) {
     const auto found = std::ranges::find_if(lower, std::bind_front(shows, symptom));
     const bool measured = symptom.code == "shm_full" && ending.strain.shm_full;

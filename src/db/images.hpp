@@ -49,7 +49,8 @@ int64_t jobs_of_image(Session& session, int64_t image);
 // A job that takes the image and has not ended.
 std::optional<JobId> active_user_of_image(Session& session, int64_t image);
 
-// Those without a name that no job took, but for the cached setups of images that stay.
+// Those without a name that no job took, but for the newest result of each setup in an image that
+// stays.
 std::set<int64_t> unwanted_images(Session& session);
 
 }  // namespace sortie::db

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -18,12 +19,19 @@ Readings read(const Tool& tool) {
                     "", "rocm-smi");
   std::string driver;
   for (const Facts& card : cards) driver += card.text({"driver version"});
+  // HIP counts the cards in the order of their nodes, which the tool does not.
+  std::set<int> nodes;
+  for (const Facts& card : cards) {
+    if (const auto node = card.integer({"node id"})) nodes.insert(*node);
+  }
   Readings devices;
   for (const Facts& card : cards) {
     const std::string key = card.text({"/key"});
     const auto index = key.starts_with("card") ? to_integer(key.substr(4)) : std::nullopt;
     if (!index) continue;
-    DeviceReading& device = devices.emplace_back(amd().device(static_cast<int>(*index)));
+    const auto node = card.integer({"node id"});
+    DeviceReading& device = devices.emplace_back(amd().device(
+        static_cast<int>(node ? std::distance(nodes.begin(), nodes.find(*node)) : *index)));
     device.model = card.text({"card series", "device name", "card model"});
     device.uuid = card.text({"unique id"});
     device.bus = bus_address(card.text({"pci bus"}));

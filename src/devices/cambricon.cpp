@@ -28,6 +28,7 @@ Readings read(const Tool& tool) {
     device.utilization = card.number({"utilization/mluaverage"});
     device.temperature = card.number({"temperature/chip"});
     device.power = card.number({"power/usage"});
+    if (!device.memory) device.fault = "does not answer";
     if (const std::string health = card.text({"healthstate/device"});
         !health.empty() && lowercase(health) != "good")
       device.fault = "is reported with the health " + quote(health);

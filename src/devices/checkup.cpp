@@ -37,6 +37,10 @@ void examine_vendor(const std::string& vendor, const Survey& survey, const Strin
        fmt::format("{}{}{}{}", inventory_text(devices), first.declared ? ", as declared" : "",
                    first.driver.empty() ? "" : ", driver " + first.driver,
                    first.cuda.empty() ? "" : ", up to CUDA " + first.cuda)});
+  if (exists("/dev/nvidiactl") && !exists("/dev/nvidia-uvm") && vendor == nvidia().name)
+    findings.push_back({"devices", Health::warning,
+                        "there is no /dev/nvidia-uvm, so CUDA fails in images",
+                        "run: nvidia-modprobe -u -c=0"});
   std::set<std::string> closed;
   for (const Device& device : devices) {
     for (const std::string& node : device.nodes) {

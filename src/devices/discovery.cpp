@@ -30,10 +30,7 @@ Readings ask_library(const Vendor& vendor, Duration patience, const std::stop_to
                    .environment = environment,
                    .patience = patience,
                    .stop = stop});
-  // The library may print too.
-  if (result.succeeded())
-    return from_json<Readings>(
-        result.output.substr(std::min(result.output.find("[{\"id\""), result.output.rfind("[]"))));
+  if (result.succeeded()) return from_json<Readings>(result.output);
   throw Error{result.status ? Code::system : Code::unreachable,
               fmt::format("{} failed: {}", vendor.library,
                           replace_all(result.complaint(), "sortied: ", ""))};
@@ -68,6 +65,7 @@ Strings cards_on_bus(const Vendor& vendor) {
 }
 
 Readings read_devices(const Vendor& vendor, Duration patience, const std::stop_token& stop) {
+  if (vendor.prepare != nullptr) vendor.prepare(patience);
   Readings devices = ask_either(vendor, patience, stop);
   std::ranges::stable_sort(devices, {}, &Device::index);
   for (DeviceReading& device : devices) {
@@ -81,7 +79,13 @@ Readings read_devices(const Vendor& vendor, Duration patience, const std::stop_t
 Readings sample_devices(const Vendor& vendor, Duration patience, const std::stop_token& stop) {
   const auto tool = vendor.find_tool();
   if (!tool) return ask_either(vendor, patience, stop);
-  return (vendor.sample != nullptr ? vendor.sample : vendor.read)({vendor, *tool, patience, stop});
+  try {
+    return (vendor.sample != nullptr ? vendor.sample
+                                     : vendor.read)({vendor, *tool, patience, stop});
+  } catch (const Error& error) {
+    if (error.code() == Code::unreachable || !vendor.find_library()) throw;
+    return ask_library(vendor, patience, stop);
+  }
 }
 
 }  // namespace sortie

@@ -61,6 +61,7 @@ Readings read(const Tool& tool) {
     device.utilization = card.number({"gcu usage", "dtu usage"});
     device.temperature = card.number({"gcu temp", "dtu temp"});
     device.power = card.number({"cur power"});
+    if (!device.memory) device.fault = "does not answer";
     if (lowercase(card.text({"health"})) == "false") device.fault = "is reported as unhealthy";
   }
   return devices;

@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/program.hpp"
 #include "core/cuda.hpp"
 #include "devices/facts.hpp"
 #include "devices/nvml.hpp"
@@ -66,6 +68,14 @@ Readings sample(const Tool& tool) {
   return devices;
 }
 
+// After a boot the first CUDA program makes this node, which one in a container cannot.
+void prepare(Duration patience) {
+  const auto loader = exists("/dev/nvidiactl") && !exists("/dev/nvidia-uvm")
+                          ? find_program("nvidia-modprobe", "/usr/bin:/usr/local/bin:/bin")
+                          : std::nullopt;
+  if (loader) run_program({.arguments = {*loader, "-u", "-c=0"}, .patience = patience});
+}
+
 void complete(Device& device) {
   if (device.capability.empty()) device.capability = capability_of_model(device.model);
   if (device.brand.empty()) device.brand = brand_of_model(device.model);
@@ -97,6 +107,7 @@ const Vendor& nvidia() {
                          "libnvidia-encode.so", "libnvidia-opticalflow.so", "libnvcuvid.so"},
       .read = read,
       .sample = sample,
+      .prepare = prepare,
       .complete = complete};
   return vendor;
 }

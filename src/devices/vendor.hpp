@@ -53,6 +53,8 @@ struct Vendor {
   Readings (*read)(const Tool&) = nullptr;
   // Quicker than read(), where it gives no more than the index, the uuid and the use.
   Readings (*sample)(const Tool&) = nullptr;
+  // Before each reading of the server's.
+  void (*prepare)(Duration patience) = nullptr;
   // Adds what follows from a device's model, index or bus.
   void (*complete)(Device&) = nullptr;
 

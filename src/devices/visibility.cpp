@@ -18,6 +18,7 @@ void show_devices(Environment& environment, std::span<const Device> devices,
   for (const auto& [name, value] : others) environment[name] = value;
   environment["SORTIE_DEVICE"] = devices.empty() ? "cpu" : devices[0].type;
   environment["SORTIE_GPUS_PER_NODE"] = std::to_string(devices.size());
+  environment.erase("SORTIE_DEVICE_IDS");
   if (devices.empty()) return;
 
   Strings seen, on_host;
@@ -26,6 +27,7 @@ void show_devices(Environment& environment, std::span<const Device> devices,
                                                               : std::to_string(device.index));
     seen.push_back(in_container ? std::to_string(seen.size()) : on_host.back());
   }
+  environment["SORTIE_DEVICE_IDS"] = join(on_host, ",");
   if (!devices[0].variable.empty()) environment[devices[0].variable] = join(seen, ",");
   if (const Vendor* vendor = find_vendor(devices[0].vendor))
     environment[vendor->runtime_variable] = join(on_host, ",");

@@ -30,17 +30,6 @@ std::string redirect(std::string_view search_path, const std::string& from,
 constexpr const char* search_path_in_image =
     "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
-// Those that the job itself names.
-Environment given_variables(const api::Assignment& job) {
-  Environment given = job.spec.env;
-  for (const std::string& name : job.inherited.passed) {
-    if (const auto found = job.inherited.environment.find(name);
-        found != job.inherited.environment.end())
-      given.insert(*found);
-  }
-  return given;
-}
-
 Environment starting_environment(const api::Assignment& job) {
   Environment environment = job.image ? job.image->environment : job.inherited.environment;
   for (const auto& [name, value] : given_variables(job)) environment[name] = value;
@@ -100,6 +89,16 @@ bool is_crlf_script(const std::string& path) {
 
 }  // namespace
 
+Environment given_variables(const api::Assignment& job) {
+  Environment given = job.spec.env;
+  for (const std::string& name : job.inherited.passed) {
+    if (const auto found = job.inherited.environment.find(name);
+        found != job.inherited.environment.end())
+      given.insert(*found);
+  }
+  return given;
+}
+
 Command command_for(const api::Ticket& ticket, const api::Assignment& job,
                     const Workspace& workspace, Strings& notices) {
   Command command{.environment = environment_for(ticket, job, workspace),
@@ -137,6 +136,9 @@ Command setup_command(const api::Ticket& ticket, api::Assignment job, const Work
   job.spec.script = job.spec.setup;
   job.spec.network = true;
   job.devices.clear();
+  for (const auto& entry : job.inherited.environment) {
+    if (lowercase(entry.first).ends_with("_proxy")) job.spec.env.insert(entry);
+  }
   Strings told_later;
   Command command = command_for(ticket, job, workspace, told_later);
   // What is cached must not be half done, nor depend on who happened to run it.

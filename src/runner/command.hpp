@@ -8,12 +8,15 @@
 
 namespace sortie {
 
+// Those that the job itself names, and its pool's.
+Environment given_variables(const api::Assignment& job);
+
 // The job's command and environment, for its prepared workspace. Its variables name the folders as
 // the job sees them. Adds a notice for each variable that the job set in vain.
 Command command_for(const api::Ticket& ticket, const api::Assignment& job,
                     const Workspace& workspace, Strings& notices);
 
-// The same for its setup in an image, which has the network and no devices.
+// The same for its setup in an image, which has the network, the caller's proxies and no devices.
 Command setup_command(const api::Ticket& ticket, api::Assignment job, const Workspace& workspace);
 
 // What SORTIE_CACHE_DIR names there.

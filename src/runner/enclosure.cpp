@@ -10,6 +10,7 @@
 #include "api/transfer.hpp"
 #include "base/files.hpp"
 #include "base/walk.hpp"
+#include "core/release.hpp"
 #include "runner/command.hpp"
 #include "sandbox/mounts.hpp"
 #include "sandbox/namespaces.hpp"
@@ -21,6 +22,16 @@ namespace {
 Bytes usual_shm(const JobSpec& spec) {
   const Bytes memory = spec.memory.value_or(Bytes{sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)});
   return {std::max(memory.count / 2, MiB)};
+}
+
+// NVIDIA's images bring the user's half of one along, which works over the older driver of a
+// data-centre card.
+bool needs_newer_driver(const ImageContent& image, const Device& device) {
+  const auto stated = image.environment.find("CUDA_VERSION");
+  const auto wanted =
+                 stated != image.environment.end() ? Release::read(stated->second) : std::nullopt,
+             own = Release::read(device.cuda);
+  return wanted && own && wanted->parts[0] > own->parts[0];
 }
 
 void add_to_search(Environment& environment, const std::string& name, const std::string& folder) {
@@ -68,7 +79,7 @@ void Enclosure::copy_whole_image() const {
 void Enclosure::describe_container(Command& command, const Workspace& workspace,
                                    std::span<const Device> devices) {
   const std::string working_folder = workspace.as_seen(command.folder);
-  clear_mount_places(command.mounts, command.folder);
+  make_mount_places(command.mounts, command.folder);
   container_.mounts = {{workspace.folder(), workspace.as_seen(workspace.folder()), true},
                        {command.cache_folder, cache_folder_in_image(), true}};
   if (job_.spec.here) container_.mounts.push_back({command.folder, working_folder, true});
@@ -91,6 +102,8 @@ void Enclosure::describe_container(Command& command, const Workspace& workspace,
   const ContainerEdits& edits = container_.devices = edits_for(devices, job_.machine.cdi);
   std::ranges::copy(edits.notices, std::back_inserter(notices_));
   for (const auto& [name, value] : edits.environment) command.environment[name] = value;
+  if (!edits.library_folder.empty() && needs_newer_driver(image_, devices.front()))
+    add_to_search(command.environment, "LD_LIBRARY_PATH", "/usr/local/cuda/compat");
   add_to_search(command.environment, "LD_LIBRARY_PATH", edits.library_folder);
   add_to_search(command.environment, "PATH", edits.program_folder);
 }

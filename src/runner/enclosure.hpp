@@ -21,7 +21,7 @@ class Enclosure {
   Enclosure(const api::Ticket& ticket, const api::Assignment& job, ImageContent image,
             std::string_view name, InputSurroundings around);
 
-  const ImageContent& image() const { return image_; }
+  const std::string& folder() const { return folder_; }
 
   // `command` is as the machine sees it. Tries each runtime, and a copy of the image where its
   // layers cannot be mounted.

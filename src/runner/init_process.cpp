@@ -81,7 +81,11 @@ void InitProcess::kill() const {
 
 std::string InitProcess::complaint() {
   const int status = end();
-  return ProgramResult{status, "", read_file(runtime_log_, MiB).value_or("")}.complaint();
+  std::string words = read_file(runtime_log_, MiB).value_or("");
+  // runc writes lines like: time="..." level=error msg="..."
+  if (const size_t at = words.rfind(" msg=\""); at != std::string::npos)
+    words = replace_all(words.substr(at + 6, words.rfind('"') - at - 6), "\\\"", "'");
+  return ProgramResult{status, "", words}.complaint();
 }
 
 }  // namespace sortie

@@ -1,4 +1,6 @@
 #include <fcntl.h>
+#include <sys/prctl.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstdio>
@@ -19,6 +21,13 @@ using namespace sortie;
 int run(const Strings& words) {
   const std::string mode = words.empty() ? "" : words[0];
   if (mode == "contain" && words.size() == 2) contain(from_json<Containment>(words[1]));
+  if (mode == "tether" && words.size() > 1) {
+    // Becomes a program that ends with whoever started it.
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    const Strings line{words.begin() + 1, words.end()};
+    execv(line[0].c_str(), c_strings(line).data());
+    throw system_error("start", line[0]);
+  }
   if (mode == "remove" && words.size() == 2) {
     become_root();
     remove_tree(words[1]);

@@ -115,6 +115,7 @@ class Runner {
   }
 
   void clear_up() {
+    if (clearing_.valid()) clearing_.wait();
     workspace_.retire();
     if (enclosure_) enclosure_->discard();
     if (enclosure_) enclosure_->secure_layers();
@@ -147,7 +148,8 @@ class Runner {
                               supervisor,
                               {job_, uplink_, spool_, signals_},
                               fetching(),
-                              notices});
+                              notices,
+                              clearing_});
       if (const auto* failure = std::get_if<Ending>(&image)) return *failure;
       patiently([&] {
         enclosure_.emplace(ticket_, job_, std::get<ImageContent>(image), "container", fetching());
@@ -178,6 +180,10 @@ class Runner {
                                                  supervisor, around)
                                : supervisor.run(std::move(command), around);
     if (monitor) monitor->finish(report_);
+    if (ending.exit_code == 0 && ending.strain.memory_kills > 0)
+      report_.notices.emplace_back(
+          "the out-of-memory killer ended a process of it at its --memory, although the command "
+          "succeeded");
     return ending;
   }
 
@@ -291,6 +297,7 @@ class Runner {
   Harvest harvest_;
   api::Client client_;
   std::optional<Enclosure> enclosure_;
+  std::future<void> clearing_;
   api::Report report_;
   std::string crlf_script_;
   std::atomic<bool> synced_ = false, interrupted_ = false;
@@ -299,7 +306,12 @@ class Runner {
 }  // namespace
 
 void run_attempt(const api::Ticket& ticket) {
+  // The folders above keep others out. Within an image, other users than root have to get in.
+  umask(022);
   std::optional<Error> unable;
+  // From a user namespace of its own it could no longer tell them by their variables.
+  if (ticket.contained && ticket.collect)
+    NodeFolder{ticket.node_folder}.kill_leftovers(ticket.attempt);
   try {
     if (ticket.contained) become_root();
   } catch (const Error& error) {

@@ -21,12 +21,11 @@ std::optional<ImageContent> tell_server(api::Client& client, const api::SetupRes
   return client.send<api::SetupAnswer>("POST", "/runner/setup", result).image;
 }
 
-// Without the empty files and folders that are made to be mounted on.
-Stamp fingerprint(const std::string& folder) {
-  Stamp sum = 0;
-  walk_folder(open_folder(folder).get(), [&](int, const std::string&, const struct stat& status) {
-    if (!S_ISDIR(status.st_mode) && status.st_size > 0) sum += stamp_of(status);
-  });
+Stamp fingerprint(const std::string& path) {
+  const Fd folder = open_folder(path);
+  Stamp sum = stamp_of(status_of(folder.get()));
+  walk_folder(folder.get(),
+              [&](int, const std::string&, const struct stat& status) { sum += stamp_of(status); });
   return sum;
 }
 
@@ -51,9 +50,11 @@ std::variant<ImageContent, Ending> run_setup(const SetupSurroundings& around, co
   around.inputs.wait(
       {"running_setup", "its setup is running, the result of which is then cached", ""}, 0s);
   Command command = setup_command(around.ticket, job, around.workspace);
-  clear_mount_places(command.mounts, command.folder);
-  const Stamp before = fingerprint(around.workspace.folder());
+
   Supervisor::Surroundings watch = around.watch;
+  // The places to mount on are no change of the setup's.
+  make_mount_places(command.mounts, command.folder);
+  const Stamp before = fingerprint(around.workspace.folder());
   watch.on_start = [](const Started&) {};
   watch.one_stream = true;
   const Ending ending =
@@ -61,13 +62,23 @@ std::variant<ImageContent, Ending> run_setup(const SetupSurroundings& around, co
   if (ending.cause != Cause::exited || ending.exit_code != 0) return setup_failure(around, ending);
 
   around.inputs.wait({"saving_setup", "the result of its setup is being saved", ""}, 0s);
+  Bytes saved;
+  const Progress progress = [&, due = Steady::now() + 10s](Bytes more) mutable {
+    saved += more;
+    around.inputs.progress(more);
+    if (Steady::now() < due) return;
+    due = Steady::now() + 10s;
+    around.inputs.wait(
+        {"saving_setup",
+         fmt::format("the result of its setup is being saved ({} so far)", to_text(saved)), ""},
+        0s);
+  };
   api::Client& client = around.inputs.client;
   const ImageContent image = api::with_second_upload([&](bool /*afresh*/) {
-    return tell_server(client,
-                       {key, true, enclosure.upload_changes(client, around.inputs.progress)})
-        .value();
+    return tell_server(client, {key, true, enclosure.upload_changes(client, progress)}).value();
   });
-  enclosure.discard();
+  around.clearing =
+      std::async(std::launch::async, [folder = enclosure.folder()] { remove_tree(folder); });
   around.watch.spool.forget_output();
   // So that the job is the same whether or not its setup was cached.
   if (fingerprint(around.workspace.folder()) != before) {

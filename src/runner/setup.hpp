@@ -1,5 +1,6 @@
 #pragma once
 
+#include <future>
 #include <variant>
 
 #include "runner/inputs.hpp"
@@ -15,6 +16,7 @@ struct SetupSurroundings {
   Supervisor::Surroundings watch;
   InputSurroundings inputs;
   Strings& notices;
+  std::future<void>& clearing;  // of what the setup wrote, which goes on while the job starts
 };
 
 // The job's image with what its setup adds: from the cache, or else by running the setup, which

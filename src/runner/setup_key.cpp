@@ -11,6 +11,7 @@
 #include "base/binary.hpp"
 #include "base/files.hpp"
 #include "base/walk.hpp"
+#include "runner/command.hpp"
 
 namespace sortie {
 namespace {
@@ -28,6 +29,12 @@ std::vector<Word> words_in(std::string_view text) {
   std::vector<Word> words;
   for (const std::string_view line : split(text, '\n')) {
     std::string plain{line.substr(0, trim(line).starts_with('#') ? 0 : line.find(" #"))};
+    for (const char mark : {'"', '\''}) {
+      const auto parts = split(line, mark);
+      for (size_t i = 1; i + 1 < parts.size(); i += 2) {
+        if (contains(parts[i], " ")) words.push_back({std::string{parts[i]}});
+      }
+    }
     for (const std::string_view separator : {";", "&", "|", "(", ")", "`"})
       plain = replace_all(plain, separator, "\n");
     std::ranges::replace_if(plain, [](char c) { return contains("\t\r\"'<>=[]", {&c, 1}); }, ' ');
@@ -51,11 +58,14 @@ std::vector<Word> words_in(std::string_view text) {
 
 class NamedFiles {
  public:
-  NamedFiles(const JobSpec& spec, const Workspace& workspace)
-      : spec_(spec), workspace_(workspace) {}
+  NamedFiles(const api::Assignment& job, const Workspace& workspace)
+      : spec_(job.spec), variables_(given_variables(job)), workspace_(workspace) {}
 
   // `folder` is relative to the working folder, or absolute as the job sees it.
   void scan(std::string_view text, const std::string& folder) {
+    for (const auto& [name, value] : variables_) {
+      if (contains(text, "$" + name) || contains(text, "${" + name)) marks_["$" + name] = value;
+    }
     for (const Word& word : words_in(text)) {
       take(word.text, word.editable);
       if (!folder.empty() && !word.text.starts_with('/'))
@@ -133,14 +143,15 @@ class NamedFiles {
   }
 
   const JobSpec& spec_;
+  Environment variables_;
   const Workspace& workspace_;
-  std::map<std::string, std::string> marks_;  // by path
+  std::map<std::string, std::string> marks_;  // by path, or by the name of a variable
 };
 
 }  // namespace
 
 Digest setup_key(const api::Assignment& job, const Workspace& workspace) {
-  NamedFiles files{job.spec, workspace};
+  NamedFiles files{job, workspace};
   files.scan(job.spec.setup, "");
   std::string all;
   put_string(all, job.image.value().digest.bytes());

@@ -5,8 +5,8 @@
 
 namespace sortie {
 
-// What the result of a job's setup is cached by: its image, its text, and the content of the files
-// and folders that the text names, also through requirement files and shell scripts.
+// What the result of a job's setup is cached by: its image, its text, and the content of the files,
+// folders and variables that the text names, also through requirement files and shell scripts.
 Digest setup_key(const api::Assignment& job, const Workspace& workspace);
 
 }  // namespace sortie

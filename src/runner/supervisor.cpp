@@ -163,7 +163,7 @@ Ending Supervisor::follow(const Command& command, const Restraints& restraints,
   Ending ending = course_.ending.value();
   if (ending.cause == Cause::exited) ending.cause = course_.stopped_for.value_or(Cause::exited);
   ending.at = now();
-  if (ending.exit_code != 0) {
+  if (ending.exit_code != 0 || around.job.spec.memory) {
     const bool shm_full = ending.strain.shm_full;
     ending.strain = restraints.strain();
     ending.strain.shm_full = shm_full;

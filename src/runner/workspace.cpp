@@ -27,9 +27,13 @@ void empty_folder(const std::string& path) {
   prune(open_folder(path).get(), nothing);
 }
 
-bool is_plain_folder(const std::string& path) {
+// In an image other users may read them.
+mode_t folder_mode(const api::Assignment& job) { return job.image ? 0755 : 0700; }
+
+bool has_mode(mode_t mode, const std::string& path) {
   const auto status = status_at(AT_FDCWD, path);
-  return status && S_ISDIR(status->st_mode) && (status->st_mode & 0777) == 0700;
+  return status && S_ISDIR(status->st_mode) && (status->st_mode & 07777) == mode &&
+         status->st_uid == geteuid();
 }
 
 void keep_only(const std::string& folder, const Strings& kept) {
@@ -103,6 +107,12 @@ void Workspace::prepare(api::Client& client, const Progress& progress) {
       prune(work.get(), code_);
     }
   }
+  for (const std::string& path :
+       job_.image ? Strings{folder_, join_path(folder_, "work"), output_folder(),
+                            join_path(folder_, own_folder), input_folder(AssetKind::dataset),
+                            input_folder(AssetKind::model), node_.cache(job_.owner.user)}
+                  : Strings{})
+    chmod(path.c_str(), folder_mode(job_));
   prepared_ = true;
   reusable_ = trusts_stamps_ && !job_.spec.here;
 }
@@ -145,8 +155,9 @@ void Workspace::retire() {
   const std::string own = join_path(folder_, own_folder);
   const Strings emptied{output_folder(), input_folder(AssetKind::dataset),
                         input_folder(AssetKind::model)};
+  const auto is_plain_folder = std::bind_front(has_mode, folder_mode(job_));
   if (!reusable_ || !is_plain_folder(working_folder()) || !is_plain_folder(own) ||
-      !std::ranges::all_of(emptied, is_plain_folder)) {
+      (job_.image && !is_plain_folder(folder_)) || !std::ranges::all_of(emptied, is_plain_folder)) {
     return remove_tree(folder_);
   }
   keep_only(folder_, {"work", "output", std::string{own_folder}});

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -23,6 +24,8 @@ namespace {
 
 using Bind = ContainerEdits::Bind;
 using boost::json::object;
+
+constexpr std::array copied_files{"/etc/hosts", "/etc/resolv.conf"};
 
 json::Value list_of(const Strings& texts) {
   boost::json::array all;
@@ -79,8 +82,9 @@ std::vector<Bind> system_mounts(const Container& container) {
   binds.push_back(in_first_user_namespace() || !container.network
                       ? Bind{"sysfs", "/sys", {"nosuid", "noexec", "nodev", "ro"}, "sysfs"}
                       : Bind{"/sys", "/sys", read_only_options("/sys")});
-  for (const char* path : {"/etc/hosts", "/etc/resolv.conf"}) {
-    if (exists(path)) binds.push_back({path, path, {"bind", "ro"}});
+  for (const char* path : copied_files) {
+    if (exists(path))
+      binds.push_back({join_path(container.bundle, base_name(path)), path, {"bind", "rw"}});
   }
   return binds;
 }
@@ -151,6 +155,11 @@ Strings write_bundle(const Container& container) {
 
   std::vector<Bind> binds = all_mounts(container);
   const Strings arguments = add_init(binds);
+  for (const char* path : copied_files)
+    write_all(
+        open_file(join_path(container.bundle, base_name(path)), O_WRONLY | O_CREAT | O_TRUNC, 0644)
+            .get(),
+        read_file(path).value_or(""), path);
   if (!has_many_users()) {
     replace_file(container.bundle + "/apt.conf", "APT::Sandbox::User \"root\";\n", Sync::no);
     binds.push_back({container.bundle + "/apt.conf", own("apt.conf")});

@@ -92,6 +92,13 @@ void check_inner_place(const std::vector<Mount>& mounts, const Mount& inner) {
       .hint(fmt::format("make {}, or give another target", printable(place)));
 }
 
+// Checks the mount, and says whether its target lies in the working folder itself.
+bool is_ordinary_place(const std::vector<Mount>& mounts, const Mount& mount) {
+  if (!exists(mount.source)) throw system_error("mount", mount.source);
+  check_inner_place(mounts, mount);
+  return !mount.target.starts_with('/') && outer_of(mounts, mount) == nullptr;
+}
+
 // With absolute targets, parents first. The job's own folders stay writable under a mount of all
 // that holds them.
 std::vector<Mount> all_mounts(const Command& command) {
@@ -160,19 +167,27 @@ Strings link_instead(const Command& command) {
 
 }  // namespace
 
-void clear_mount_places(const std::vector<Mount>& mounts, const std::string& working_folder) {
+void make_mount_places(const std::vector<Mount>& mounts, const std::string& working_folder) {
   for (const Mount& each : mounts) {
-    if (!exists(each.source)) throw system_error("mount", each.source);
-    check_inner_place(mounts, each);
-    if (!each.target.starts_with('/') && outer_of(mounts, each) == nullptr)
-      clear_place(working_folder, each.target);
+    if (!is_ordinary_place(mounts, each)) continue;
+    const std::string place = join_path(working_folder, each.target);
+    const auto there = status_at(AT_FDCWD, place);
+    const bool ready =
+        there && real_path(place) == place &&
+        (is_folder(each.source) ? S_ISDIR(there->st_mode) && list_folder(place).empty()
+                                : S_ISREG(there->st_mode) && there->st_size == 0);
+    if (ready) continue;
+    clear_place(working_folder, each.target);
+    make_mount_point(place, is_folder(each.source));
   }
 }
 
 Strings apply_mounts(const Command& command) {
   if (command.mounts.empty() && command.inputs.empty() && !command.shm && command.network)
     return {};
-  clear_mount_places(command.mounts, command.folder);
+  for (const Mount& each : command.mounts) {
+    if (is_ordinary_place(command.mounts, each)) clear_place(command.folder, each.target);
+  }
   const int more = command.network ? 0 : CLONE_NEWNET;
   if (!namespaces_allowed(more)) {
     if (command.network) return link_instead(command);

@@ -13,7 +13,8 @@ namespace sortie {
 // It also gives the command its own /dev/shm and network, if it asks for that.
 Strings apply_mounts(const Command& command);
 
-// Its first step, for a container: checks the sources, and frees the targets in the working folder.
-void clear_mount_places(const std::vector<Mount>& mounts, const std::string& working_folder);
+// For a container: checks the sources, and leaves an empty file or folder at each target in the
+// working folder.
+void make_mount_places(const std::vector<Mount>& mounts, const std::string& working_folder);
 
 }  // namespace sortie

@@ -28,10 +28,13 @@ bool lists(const std::string& path, std::string_view controller) {
   return std::ranges::count(split(trim(text), ' '), controller) > 0;
 }
 
-// In version 2 a group that holds processes can give no controller to groups beneath it.
+// In version 2 a group that holds processes can give no controller to groups beneath it. The kernel
+// would take cpu and pids, and then let no process into those groups.
 bool can_give(const std::string& group, std::string_view controller) {
   const std::string control = join_path(group, "cgroup.subtree_control");
-  return access(join_path(group, "cgroup.procs").c_str(), W_OK) == 0 &&
+  const bool is_root = !exists(join_path(group, "cgroup.type"));
+  return (is_root || read_file(join_path(group, "cgroup.procs"), 1) == "") &&
+         access(join_path(group, "cgroup.procs").c_str(), W_OK) == 0 &&
          (lists(control, controller) ||
           (lists(join_path(group, "cgroup.controllers"), controller) &&
            write_setting(control, fmt::format("+{}", controller))));
@@ -78,7 +81,8 @@ Restraints::Restraints(const Wish& wish, const std::string& name, const Place& p
   notices_.push_back(
       fmt::format("{} {} not enforced, as this machine gives you no control group for that; "
                   "'sortie doctor' says how to get one",
-                  join(loose, " and "), loose.size() > 1 ? "are" : "is"));
+                  loose.size() < 3 ? join(loose, " and ") : "--memory, --cpus and --processes",
+                  loose.size() > 1 ? "are" : "is"));
 }
 
 Restraints::~Restraints() {

@@ -32,7 +32,10 @@ void probe(const std::string& name) {
   if (!library)
     throw Error{Code::not_found,
                 fmt::format("there is no library of {} here that Sortie knows", quote(name))};
-  fmt::print("{}\n", to_json(read_through_library(*vendor, *library)));
+  // The library may print too.
+  const Fd answer{dup(STDOUT_FILENO)};
+  dup2(STDERR_FILENO, STDOUT_FILENO);
+  write_all(answer.get(), to_json(read_through_library(*vendor, *library)) + "\n", "the answer");
 }
 
 // `notify` stays open after a failure, for the caller to report it there.

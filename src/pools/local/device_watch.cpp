@@ -14,9 +14,16 @@ namespace {
 
 // A device keeps its id while the server runs, also when one before it drops out of the count.
 void merge(std::vector<Survey::Entry>& entries, Readings found, const std::string& why_gone) {
-  for (Survey::Entry& entry : entries) {
-    DeviceReading& old = entry.device;
+  std::vector<DeviceReading*> known;
+  known.reserve(entries.size());
+  for (Survey::Entry& entry : entries) known.push_back(&entry.device);
+  // One that has never answered has only its index to be known by, and so takes what the others
+  // leave.
+  std::ranges::stable_partition(known, [](const Device* device) { return !device->model.empty(); });
+  for (DeviceReading* each : known) {
+    DeviceReading& old = *each;
     const auto same = std::ranges::find_if(found, [&](const Device& device) {
+      if (old.model.empty() || device.model.empty()) return device.index == old.index;
       if (!old.uuid.empty() && !device.uuid.empty()) return device.uuid == old.uuid;
       return !old.nodes.empty() && !device.nodes.empty() ? device.nodes[0] == old.nodes[0]
                                                          : device.index == old.index;
@@ -44,15 +51,16 @@ DeviceWatch::DeviceWatch(const std::optional<std::vector<Device>>& declared, Dur
   for (const Device& device : declared.value_or(std::vector<Device>{}))
     declared_.push_back({{device}});
   for (const Vendor* vendor : all_vendors()) {
-    if (!declared && is_installed(*vendor))
-      sources_.push_back({.vendor = vendor, .due = Steady::now()});
+    if (!is_installed(*vendor)) continue;
+    installed_.push_back(vendor->name);
+    if (!declared) sources_.push_back({.vendor = vendor, .due = Steady::now()});
   }
   for (Source& source : sources_)
     threads_.emplace_back([this, &source](const std::stop_token& stop) { watch(source, stop); });
 }
 
 Survey DeviceWatch::survey() const {
-  Survey survey{declared_};
+  Survey survey{declared_, installed_};
   for (const Survey::Entry& entry : declared_) {
     if (std::ranges::count(survey.vendors, entry.device.vendor) == 0)
       survey.vendors.push_back(entry.device.vendor);
@@ -61,7 +69,7 @@ Survey DeviceWatch::survey() const {
   for (const Source& source : sources_) {
     const std::string& name = source.vendor->name;
     survey.entries.insert(survey.entries.end(), source.entries.begin(), source.entries.end());
-    survey.vendors.push_back(name);
+
     if (!source.ended) survey.pending.push_back(name);
     if (source.problem) survey.problems.push_back({name, *source.problem});
   }

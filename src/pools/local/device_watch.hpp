@@ -38,6 +38,7 @@ class DeviceWatch {
   void watch(Source& source, const std::stop_token& stop);
 
   std::vector<Survey::Entry> declared_;
+  Strings installed_;  // the vendors whose software is there
   Duration patience_;
   mutable std::mutex mutex_;
   std::condition_variable_any asked_;

@@ -179,6 +179,7 @@ std::optional<ArchiveEntry> ArchiveReader::next() {
   using Kind = ArchiveEntry::Kind;
   ArchiveEntry entry{Kind::other, archive_entry_pathname(header), "", archive_entry_perm(header),
                      std::max<int64_t>(0, archive_entry_size(header))};
+  entry.offset = archive_filter_bytes(handle, 0);
   entry.user = archive_entry_uid(header);
   entry.group = archive_entry_gid(header);
   entry.modified = archive_entry_mtime(header);

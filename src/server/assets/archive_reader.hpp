@@ -24,7 +24,8 @@ struct ArchiveEntry {
   std::string path;
   std::string target;
   unsigned mode = 0;
-  int64_t size = 0;  // as the archive claims
+  int64_t size = 0;    // as the archive claims
+  int64_t offset = 0;  // of its content, in a tar file
   int64_t user = 0, group = 0;
   int64_t modified = 0;  // in seconds since 1970
   std::vector<std::pair<std::string, std::string>> attributes;

@@ -88,7 +88,7 @@ Image Assembly::finish(Image image) {
   for (const auto& [name, value] : image.environment) validate_variable(name, value);
   image.home = home_of(tree, json::text_at(config, {"config", "User"}));
   image.needs = {json::text_at(config, {"architecture"}), requirements_in(image.environment),
-                 find_software(tree, image).cuda.value_or("")};
+                 find_software(tree, image).cuda.value_or(""), image.base.has_value()};
   image.size = {root_.size};
   image.created_at = now();
   return image;

@@ -142,9 +142,13 @@ void ImageTree::link(std::string_view path, std::string_view original) {
   if (item == nullptr || item->entry.type == EntryType::folder)
     throw refusal(
         path, fmt::format("is a hard link to {}, which is no file of the image", quote(original)));
-  if (item->entry.type == EntryType::file && !attribute_of(item->entry, link_attribute)) {
+  const auto mark = attribute_of(item->entry, link_attribute);
+  // A hard link cannot cross layers, so a file of a lower one gets a new mark, and with that comes
+  // up.
+  if (item->entry.type == EntryType::file && (!mark || !item->fresh)) {
     make_folder(parent_of(place));
-    set_attribute(item->entry, link_attribute, place);
+    set_attribute(item->entry, link_attribute, mark ? *mark + "/" : place);
+    item->fresh = true;
   }
   put(path, item->entry);
 }

@@ -25,9 +25,23 @@ db::ImageRow require_image(db::Session& session, const db::JobRow& job, bool wit
   throw Error{Code::not_found, fmt::format("the image of job {} was removed", job.id().count)};
 }
 
-void adopt_setup(Step& step, const RunKey& key, const db::ImageRow& row) {
+// A retry or a rerun gets the very layer that the job had, also if the setup has been redone since.
+std::optional<db::ImageRow> cached_setup(db::Session& session, const db::JobRow& job,
+                                         const Digest& key) {
+  for (const auto& earlier :
+       {std::optional{job},
+        job.spec.rerun_of ? db::find_job(session, *job.spec.rerun_of) : std::nullopt}) {
+    if (!earlier || earlier->status.setup_key != key || earlier->owner.project != job.owner.project)
+      continue;
+    if (auto row = image_of_job(session, *earlier, true)) return row;
+  }
+  return db::find_setup(session, job.owner.project, key);
+}
+
+void adopt_setup(Step& step, const RunKey& key, const Digest& setup, const db::ImageRow& row) {
   db::JobRow job = job_of_run(step.transaction(), key);
   job.status.setup_image = row.image.digest;
+  job.status.setup_key = setup;
   db::record_image_use(step.transaction(), key.job, row.id);
   step.save(job);
 }
@@ -87,8 +101,9 @@ api::SetupAnswer record_setup(const JobContext& jobs, const RunKey& key, const U
   api::SetupAnswer answer;
   if (!result.done) {
     jobs.lifecycle.step([&](Step& step) {
-      const auto row = db::find_setup(step.transaction(), uploader.project, result.key);
-      if (row) adopt_setup(step, key, *row);
+      const auto row =
+          cached_setup(step.transaction(), job_of_run(step.transaction(), key), result.key);
+      if (row) adopt_setup(step, key, result.key, *row);
       answer.image = row ? std::optional<ImageContent>{row->image} : std::nullopt;
     });
     return answer;
@@ -103,7 +118,7 @@ api::SetupAnswer record_setup(const JobContext& jobs, const RunKey& key, const U
     const int64_t id = db::insert_image(step.transaction(), uploader.project, image);
     db::save_setup(step.transaction(), uploader.project, result.key, id);
     jobs.store.finish(step.transaction(), uploader);
-    adopt_setup(step, key, {id, image});
+    adopt_setup(step, key, result.key, {id, image});
   });
   return {image};
 }

@@ -23,9 +23,12 @@ constexpr std::string_view whiteout_prefix = ".wh.", opaque_name = ".wh..wh..opq
 constexpr int64_t second = 1'000'000'000;
 
 // Some builders leave out the padding and the closing blocks, and every runtime puts up with that.
-ReadMore padded(ReadMore bytes) {
-  return [bytes = std::move(bytes), left = size_t{3 * 512}](std::span<char> buffer) mutable {
+constexpr int64_t most_padding = 1536;
+ReadMore padded(ReadMore bytes, int64_t& length) {
+  return [bytes = std::move(bytes), &length,
+          left = size_t{most_padding}](std::span<char> buffer) mutable {
     const size_t count = bytes(buffer);
+    length += static_cast<int64_t>(count);
     const auto zeros = buffer.subspan(count, std::min(left, buffer.size() - count));
     std::ranges::fill(zeros, '\0');
     left -= zeros.size();
@@ -143,7 +146,8 @@ void apply_layer_tar(Seekable& file, ImageTree& tree, Upload& upload,
                      const std::function<void()>& step) {
   if (file.size() == 0) return;
 
-  ArchiveReader tar{padded(decompressed(file)), ""};
+  int64_t length = 0;  // so far, without the padding
+  ArchiveReader tar{padded(decompressed(file), length), ""};
   const auto read = [&](std::span<char> buffer) {
     step();
     return tar.read(buffer);
@@ -167,6 +171,9 @@ void apply_layer_tar(Seekable& file, ImageTree& tree, Upload& upload,
       Entry entry = entry_of(*given);
       if (entry.type == EntryType::file)
         entry.content = upload.add_content(read, std::min(given->size, GiB));
+      const int64_t lacking = given->offset + given->size - length;
+      if (lacking > 0 && lacking <= most_padding)
+        throw broken_archive(fmt::format("truncated within {}", quote(path)));
       tree.put(path, std::move(entry));
     }
   }

@@ -23,9 +23,13 @@ using boost::json::object;
 constexpr size_t largest_document = 16 * MiB;
 constexpr const char* manifest_type = "application/vnd.oci.image.manifest.v1+json";
 
+std::string_view without_mark(std::string_view text) {
+  return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text;
+}
+
 json::Value parse_document(std::string_view text, std::string_view what) {
   try {
-    json::Value document = json::parse(text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text);
+    json::Value document = json::parse(without_mark(text));
     if (document.is_object()) return document;
   } catch (const Error&) {
     // Said below.
@@ -80,6 +84,8 @@ Manifest choose_manifest(std::string text, std::string_view architecture,
     throw Error{Code::invalid, "it is not a container image, or one in Docker's oldest format"}
         .hint("'skopeo copy' to oci:PATH converts that format");
   }
+  if (!json::at(document, {"layers"}).is_array())
+    throw Error{Code::invalid, "its manifest has no list of 'layers'"};
   Manifest manifest{Digest::of({text}), blob_of(json::at(document, {"config"}))};
   for (const json::Value& layer : json::items_at(document, {"layers"})) {
     if (contains(json::text_at(layer, {"mediaType"}), "encrypted"))
@@ -135,18 +141,23 @@ Manifest Layout::manifest(const std::string& tag, const std::optional<Digest>& d
   }
   if (digest) return choose_manifest(read(*digest), architecture, fetch);
   const json::Value index = parse_document(*text, "index.json");
-  std::set<std::string> tags;
+  std::set<std::string> tags, fitting;
+  const auto name_of = [](const json::Value& each) {
+    return json::text_at(each, {"annotations", "org.opencontainers.image.ref.name"});
+  };
+  const bool exact = std::ranges::count(json::items_at(index, {"manifests"}), tag, name_of) > 0;
   std::vector<json::Value> named;
   for (const json::Value& each : json::items_at(index, {"manifests"})) {
-    const std::string own =
-        json::text_at(each, {"annotations", "org.opencontainers.image.ref.name"});
+    const std::string own = name_of(each);
     if (!own.empty()) tags.insert(printable(own));
-    if (tag.empty() || own == tag || own.ends_with(":" + tag)) named.push_back(each);
+    if (!tag.empty() && own != tag && (exact || !own.ends_with(":" + tag))) continue;
+    named.push_back(each);
+    if (!own.empty()) fitting.insert(own);
   }
-  if (named.empty() || (tag.empty() && tags.size() > 1)) {
-    throw Error{Code::not_found, !tag.empty()    ? fmt::format("it has no tag {}", quote(tag))
-                                 : named.empty() ? "it holds no image"
-                                                 : "it holds several images"}
+  if (named.empty() || fitting.size() > 1) {
+    throw Error{Code::not_found, !named.empty() ? "it holds several images"
+                                 : tag.empty()  ? "it holds no image"
+                                                : fmt::format("it has no tag {}", quote(tag))}
         .hint(tags.empty() ? ""
                            : "name one of these after a colon: " +
                                  join_some({tags.begin(), tags.end()}, 20));

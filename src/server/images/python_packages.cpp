@@ -120,7 +120,11 @@ std::optional<Python> find_python(ImageTree& tree, const ImageContent& image) {
   const std::string program = tree.resolve(*named), outer{parent_of(parent_of(*named))};
   const std::string settings = tree.read(join_path(outer, "pyvenv.cfg"));
   Python python{.prefixes = {std::string{parent_of(parent_of(program))}}};
-  if (!settings.empty()) python.prefixes.insert(python.prefixes.begin(), outer);
+  if (!settings.empty())
+    python.prefixes = {outer,
+                       program.starts_with(outer + "/")
+                           ? std::string{parent_of(tree.resolve(value_in(settings, "home =")))}
+                           : python.prefixes[0]};
   const std::string series = series_of(tree, program, python.prefixes);
   for (const char* ending : {"", "m"}) {
     const std::string header = tree.read(join_path(

@@ -56,7 +56,9 @@ Error failure_of(const ProgramResult& result, const ImageReference& about) {
         "free some space, or put 'store' in server.yaml on a larger disk");
   if (about.source != Source::registry)
     return Error{Code::invalid, words}.hint(
-        "'docker save' makes a docker-archive, and 'skopeo copy' also an oci-archive");
+        says({"destination"}) && !says({"initializing source"})
+            ? "check the path"
+            : "'docker save' makes a docker-archive, and 'skopeo copy' also an oci-archive");
   const std::string host = about.registry();
   if (says({"manifest unknown", "name unknown", "404 (not found)", "not known to registry"}))
     return Error{Code::not_found, fmt::format("{} has no such image ({})", host, words)}.hint(
@@ -144,6 +146,7 @@ std::string Skopeo::run(Strings arguments, const ImageReference& about, Duration
       exists("/etc/containers/policy.json") ||
       exists(join_path(variable("HOME").value_or("/"), ".config/containers/policy.json"));
   if (!has_policy) arguments.insert(arguments.begin() + 1, "--insecure-policy");
+  arguments.insert(arguments.begin(), {sibling_program("sortie-runner"), "tether"});
   ProgramResult result = run_program(
       {.arguments = arguments, .environment = environment_, .patience = patience, .tick = tick_});
   if (!result.succeeded()) throw failure_of(result, about);
@@ -168,7 +171,19 @@ void Skopeo::download(const ImageReference& source, const std::string& layout,
                     "--dest-oci-accept-uncompressed-layers"};
   add_access(arguments, source, "src-");
   arguments.insert(arguments.end(), {address_of(source), fmt::format("oci:{}:image", layout)});
-  run(std::move(arguments), source, 5min);
+  // It does not try again by itself when a connection breaks within a blob.
+  for (int tries = 1;; ++tries) {
+    try {
+      run(arguments, source, 5min);
+      return;
+    } catch (const Error& error) {
+      const bool broken =
+          error.code() == Code::registry &&
+          (contains(error.what(), "EOF") || contains(error.what(), "reset by peer"));
+      if (!broken) throw;
+      if (tries == 4) throw error.hint("pull it again, which keeps the layers that arrived whole");
+    }
+  }
 }
 
 Digest Skopeo::upload(const std::string& layout, const ImageReference& destination) const {

@@ -13,6 +13,7 @@
 #include "base/paths.hpp"
 #include "base/walk.hpp"
 #include "core/preflight.hpp"
+#include "server/assets/archive_reader.hpp"
 #include "server/images/assembly.hpp"
 #include "server/images/catalogue.hpp"
 #include "server/images/layer_tar.hpp"
@@ -87,6 +88,24 @@ Environment variables_for(const ConfiguredPool& pool, const Environment& callers
   return variables;
 }
 
+bool is_archive(const ImageReference& reference) {
+  return reference.source == Source::oci_archive || reference.source == Source::docker_archive;
+}
+
+// Whole, or not at all.
+Digest write_archive(const Skopeo& skopeo, const std::string& layout,
+                     const ImageReference& destination) {
+  if (!is_folder(std::string{parent_of(destination.place)}))
+    throw system_error("write", destination.place, ENOENT).hint("make its folder");
+  const TemporaryFolder beside{std::string{parent_of(destination.place)}};
+  ImageReference draft = destination;
+  draft.place = join_path(beside.path(), "archive");
+  const Digest digest = skopeo.upload(layout, draft);
+  if (rename(draft.place.c_str(), destination.place.c_str()) != 0)
+    throw system_error("write", destination.place);
+  return digest;
+}
+
 class Puller {
  public:
   Puller(const JobContext& jobs, ProjectId project, const api::Pull& request, const Tell& tell)
@@ -118,7 +137,7 @@ class Puller {
       throw system_error("read", reference_.place).hint("check the path");
     headway_ = {"reading the archive"};
     remove_tree(yard_.layout());
-    skopeo.download(reference_, yard_.layout(), pool_.pool->architecture());
+    skopeo.download(uncompressed_archive(), yard_.layout(), pool_.pool->architecture());
     return from_layout(Layout{yard_.layout()}, "", std::nullopt);
   }
 
@@ -127,6 +146,24 @@ class Puller {
     const Bytes before = std::exchange(headway_.done, std::max(Bytes{}, yard_.size() - spared_));
     tell_(headway_);
     return headway_.done != before;
+  }
+
+  // Some releases of skopeo fail on what 'docker save | gzip' writes.
+  ImageReference uncompressed_archive() {
+    const Fd file = open_file(reference_.place, O_RDONLY | O_NONBLOCK);
+    if (!S_ISREG(status_of(file.get()).st_mode) ||
+        read_at(file.get(), 0, 2, reference_.place) != "\x1F\x8B")
+      return reference_;
+    ImageReference plain = reference_;
+    plain.place = join_path(yard_.scratch(), "archive.tar");
+    Seekable packed = Seekable::on_disk(reference_.place, stamp_);
+    const ReadMore read = decompressed(packed);
+    const Fd copy = open_file(plain.place, O_WRONLY | O_CREAT);
+    for (std::string bytes(MiB, '\0'); const size_t count = read(bytes);) {
+      write_all(copy.get(), {bytes.data(), count}, plain.place);
+      tell_({"reading the archive", {packed.position()}, {packed.size()}});
+    }
+    return plain;
   }
 
   api::NamedImage from_layout(const Layout& layout, const std::string& tag,
@@ -146,13 +183,17 @@ class Puller {
         return from_place(skopeo, place);
       } catch (const Error& error) {
         const bool passing = error.code() == Code::registry || error.code() == Code::not_found ||
-                             error.code() == Code::forbidden || error.code() == Code::damaged;
+                             error.code() == Code::forbidden || error.code() == Code::damaged ||
+                             error.code() == Code::invalid;
         if (!passing) throw;
         if (place.place == reference_.place)
           throw Error{error.code(),
                       join(notices_, "; ") + (notices_.empty() ? "" : "; ") + error.what()}
               .hint(error.hint());
-        notices_.push_back(fmt::format("the mirror {}", error.what()));
+        notices_.push_back(
+            std::string_view{error.what()}.starts_with(place.registry())
+                ? fmt::format("the mirror {}", error.what())
+                : fmt::format("the mirror {} failed: {}", place.registry(), error.what()));
       }
     }
     throw Error{Code::internal, "it has no registry"};
@@ -160,11 +201,15 @@ class Puller {
 
   api::NamedImage from_place(const Skopeo& skopeo, ImageReference place) {
     headway_ = {"asking " + place.registry()};
-    const Manifest manifest = choose_manifest(skopeo.manifest(place), pool_.pool->architecture(),
-                                              [&](const Digest& digest) {
-                                                place.digest = digest;
-                                                return skopeo.manifest(place);
-                                              });
+    const std::string first = skopeo.manifest(place);
+    if (place.digest && Digest::of({first}) != place.digest)
+      throw Error{Code::damaged, fmt::format("{} sent a manifest that does not match the digest",
+                                             place.registry())};
+    const Manifest manifest =
+        choose_manifest(first, pool_.pool->architecture(), [&](const Digest& digest) {
+          place.digest = digest;
+          return skopeo.manifest(place);
+        });
     if (auto named = name_known(manifest.digest)) return *named;
     place.digest = manifest.digest;
     const std::string config = skopeo.config(place);
@@ -287,7 +332,7 @@ class Puller {
                                             : placed;
       }
     }
-    Image image = assembly.finish({.config = config});
+    Image image = assembly.finish({.config = config.substr(config.find('{'))});
     image.digest = manifest.digest;
     api::NamedImage named;
     jobs_.database.write([&](db::Transaction& change) {
@@ -365,7 +410,8 @@ api::Pushed push_image(const JobContext& jobs, ProjectId project, const std::str
     }));
   }
   layout.finish(found.row.image.config, blobs);
-  destination.digest = skopeo.upload(yard.layout(), destination);
+  destination.digest = is_archive(destination) ? write_archive(skopeo, yard.layout(), destination)
+                                               : skopeo.upload(yard.layout(), destination);
   return {destination.str()};
 }
 

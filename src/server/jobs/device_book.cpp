@@ -29,21 +29,30 @@ DeviceBook::News DeviceBook::update(Survey survey) {
 }
 
 void DeviceBook::hold(std::span<const Device> devices, Gpus share) {
-  for (const Device& device : devices) held_[key_of(device)] += share;
+  for (const Device& device : devices) held_.emplace_back(device, share);
 }
 
 void DeviceBook::release(std::span<const Device> devices, Gpus share, Steady::time_point now) {
-  hold(devices, Gpus{} - share);
-  for (const Device& device : devices) released_[key_of(device)] = now;
+  for (const Device& device : devices) {
+    const auto held = std::ranges::find_if(held_, [&](const auto& each) {
+      return each.second == share && is_same_device(each.first, device);
+    });
+    if (held != held_.end()) held_.erase(held);
+    for (const Device& known : devices_) {
+      if (is_same_device(known, device)) released_[known.id] = now;
+    }
+  }
 }
 
 std::vector<Slot> DeviceBook::slots(Steady::time_point now) const {
   using Condition = Slot::Condition;
   std::vector<Slot> slots;
   for (const auto& [device, began, ended] : survey_.entries) {
-    const auto held = held_.find(key_of(device));
-    const auto released = released_.find(key_of(device));
-    Slot& slot = slots.emplace_back(Slot{device, held != held_.end() ? held->second : Gpus{}});
+    const auto released = released_.find(device.id);
+    Slot& slot = slots.emplace_back(Slot{device});
+    for (const auto& [held, share] : held_) {
+      if (is_same_device(held, device)) slot.used += share;
+    }
     const auto outsider = outside_use(device);
     if (device.fault) {
       slot.condition = Condition::faulty;

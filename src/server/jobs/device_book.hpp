@@ -30,13 +30,13 @@ class DeviceBook {
  private:
   Survey survey_;
   std::vector<Device> devices_;
-  std::map<std::string, Gpus> held_;  // by key_of()
-  std::map<std::string, Steady::time_point> released_;
+  std::vector<std::pair<Device, Gpus>> held_;
+  std::map<std::string, Steady::time_point> released_;  // by id
 };
 
-// What tells a device from the pool's others, also after a restart.
-inline const std::string& key_of(const Device& device) {
-  return device.uuid.empty() ? device.id : device.uuid;
+// Also across a restart, and when one of them was declared.
+inline bool is_same_device(const Device& a, const Device& b) {
+  return a.uuid.empty() || b.uuid.empty() ? a.id == b.id : a.uuid == b.uuid;
 }
 
 }  // namespace sortie

@@ -2,6 +2,9 @@
 
 #include <poll.h>
 
+#include <algorithm>
+
+#include "core/preflight.hpp"
 #include "server/log.hpp"
 
 namespace sortie {
@@ -9,6 +12,26 @@ namespace {
 
 using Action = Repair::Action;
 using Step = Lifecycle::Step;
+
+// Ends the jobs that would have been refused, had the pool's devices been known when they came.
+void check_late(Step& step, const std::string& pool, const Survey& survey) {
+  for (const JobId id : db::search_jobs(step.transaction(), {.active = true})) {
+    db::JobRow job = db::get_job(step.transaction(), id);
+    const bool unchecked = std::ranges::any_of(job.status.warnings, [](const std::string& warning) {
+      return warning.starts_with(unchecked_devices);
+    });
+    if (!unchecked || job.spec.pool != pool || job.status.state != State::queued || job.held)
+      continue;
+    try {
+      job.status.warnings = check_devices(job.spec.gpus, job.spec.image_needs, survey, pool);
+      step.save(job);
+    } catch (const Error& error) {
+      if (error.code() != Code::never_fits) throw;
+      step.finish(job,
+                  judge(job.spec, {.cause = Cause::not_started, .problem = reason_from(error)}));
+    }
+  }
+}
 
 void give_up(Step& step, AttemptId attempt, const LiveAttempt& live) {
   auto run = db::find_open_run(step.transaction(), attempt, 0);
@@ -69,7 +92,12 @@ std::vector<PoolLoop::Task> PoolLoop::decide() {
   std::vector<Task> tasks;
   lifecycle_.step([&](Step& step) {
     tasks.clear();
-    step.board().set_survey(name_, pool_.survey());
+    const Survey survey = pool_.survey();
+    if (unsure_ && survey.pending.empty() && survey.problems.empty()) {
+      check_late(step, name_, survey);
+      step.transaction().after_commit([this] { unsure_ = false; });
+    }
+    step.board().set_survey(name_, survey);
     for (const Repair& repair : reconcile(step.board().recorded(name_), found)) {
       Task task{repair.action, {.attempt = repair.attempt}};
       LiveAttempt* live = step.board().find(repair.attempt);

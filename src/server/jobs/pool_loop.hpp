@@ -33,6 +33,7 @@ class PoolLoop {
   Pool& pool_;
   const Bell& bell_;
   std::atomic<bool> closing_ = false;
+  std::atomic<bool> unsure_ = true;  // of its devices
   std::jthread thread_;
 };
 

@@ -67,8 +67,11 @@ Error image_missing(const std::string& image) {
 
 // A server that has just started does not know its devices yet. Clients try again by themselves.
 void await_devices(const JobContext& jobs, const ConfiguredPool& place, const JobSpec& spec) {
-  if (spec.gpu_count().count > 0 && Steady::now() < jobs.began + 5s &&
-      !place.pool->survey().pending.empty())
+  if (spec.gpu_count().count == 0 || Steady::now() > jobs.began + 5s) return;
+  const Survey survey = place.pool->survey();
+  const std::vector<Device> devices = survey.devices();
+  if (!survey.pending.empty() &&
+      !has_enough(eligible_devices(spec.gpus.value(), {}, devices), devices, spec.gpu_count()))
     throw Error{Code::unreachable, "the server is still looking for its devices"}.hint(
         "try again in a moment");
 }
@@ -81,6 +84,10 @@ Strings check_place(const JobContext& jobs, ProjectId project, const ConfiguredP
   const auto found = !job.image ? std::nullopt : jobs.database.read([&](db::Session& session) {
     return look_up_image(session, project, job.image.value(), true);
   });
+  if (job.image && !found && job.image_needs.made_here && contains(*job.image, "@sha256:"))
+    throw Error{Code::not_found, fmt::format("the image {} was made here, and has been removed",
+                                             quote(brief_image(*job.image)))}
+        .hint("build it again, and name it with --image");
   job.image_needs = {};
   if (found) {
     Environment given = job.env;
@@ -95,6 +102,10 @@ Strings check_place(const JobContext& jobs, ProjectId project, const ConfiguredP
   if (job.image && !found) throw image_missing(*job.image);
   if (!job.image && (job.keep_root || job.redo_setup))
     warnings.emplace_back("--keep-root and --redo-setup do nothing without an image");
+  if (job.image && (contains(job.setup, "export ") || contains(job.setup, "activate")))
+    warnings.emplace_back(
+        "in an image, what the setup exports or activates does not last until the command; give "
+        "-e, or repeat it there");
   return warnings;
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <set>
 #include <span>
 #include <thread>
 
@@ -26,7 +27,7 @@ void refresh_devices(const JobContext& jobs) {
   const auto start = Steady::now();
   const auto is_fresh = [&](const ConfiguredPool& each) {
     const Survey survey = each.pool->survey();
-    return survey.pending.empty() &&
+    return (survey.pending.empty() || Steady::now() > jobs.began + 3s) &&
            std::ranges::all_of(survey.entries, [&](const Survey::Entry& entry) {
              return entry.device.declared || entry.ended > start - 1s;
            });
@@ -49,6 +50,16 @@ http::Reply after_refresh(const JobContext& jobs, Answer answer) {
       api::json_type);
 }
 
+// Those that have not answered refresh_devices().
+std::set<std::string> silent_vendors(const Survey& survey) {
+  std::set<std::string> silent{survey.pending.begin(), survey.pending.end()};
+  for (const Survey::Entry& entry : survey.entries) {
+    if (!entry.device.declared && entry.ended < Steady::now() - 4s)
+      silent.insert(entry.device.vendor);
+  }
+  return silent;
+}
+
 api::DeviceStatus status_of(const Survey::Entry& entry, const std::string& pool,
                             std::span<const std::pair<db::JobRow, db::Run>> running) {
   api::DeviceStatus status{entry.device, pool};
@@ -56,11 +67,13 @@ api::DeviceStatus status_of(const Survey::Entry& entry, const std::string& pool,
     status.read_at = now() - std::chrono::duration_cast<Duration>(Steady::now() - entry.ended);
   for (const auto& [job, run] : running) {
     if (job.spec.pool != pool ||
-        std::ranges::count(run.summary.devices, key_of(status), key_of) == 0)
+        std::ranges::none_of(run.summary.devices,
+                             std::bind_front(is_same_device, std::cref(entry.device))))
       continue;
     status.jobs.push_back(run.job);
     status.reserved += std::min(job.spec.gpu_count(), one_gpu);
   }
+  std::ranges::sort(status.jobs);
   if (status.fault) {
     status.state = api::DeviceState::faulty;
     status.reason = "it " + *status.fault;
@@ -87,7 +100,7 @@ api::DeviceList list_devices(const JobContext& jobs) {
     for (const Survey::Entry& entry : survey.entries)
       list.devices.push_back(status_of(entry, each.config.name, running));
     std::ranges::copy(survey.problems, std::back_inserter(list.problems));
-    for (const std::string& vendor : survey.pending)
+    for (const std::string& vendor : silent_vendors(survey))
       list.problems.push_back(
           {vendor, fmt::format("the tools of {} have not answered yet", vendor)});
   }
@@ -97,21 +110,27 @@ api::DeviceList list_devices(const JobContext& jobs) {
 // An image suits a pool that has devices if it can use one of them.
 void list_suitable(db::Session& session, ProjectId project, const ConfiguredPool& pool,
                    const std::optional<DeviceRequest>& gpus, ImageChoice& choice) {
-  const auto suits = [&](const std::string& name) {
+  const auto suits = [&](const std::string& name, bool listed) {
     const auto found = look_up_image(session, project, name);
     try {
-      if (found) check_needs_in_pool(pool, {.gpus = gpus}, found->row.image.needs);
-      return true;
+      const Strings doubts =
+          found ? check_needs_in_pool(pool, {.gpus = gpus}, found->row.image.needs) : Strings{};
+      return listed || std::ranges::none_of(doubts, [](const std::string& doubt) {
+               return doubt.starts_with("the image seems made for");
+             });
     } catch (const Error&) {
       return false;
     }
   };
   Strings names = std::exchange(choice.images, {});
   if (choice.image && choice.image != no_image) names.insert(names.begin(), *choice.image);
+  const Strings listed = names;
   for (const db::ImageRow& row : db::list_images(session, project))
     std::ranges::copy(row.names, std::back_inserter(names));
   for (const std::string& name : names) {
-    if (std::ranges::count(choice.images, name) == 0 && suits(name)) choice.images.push_back(name);
+    if (std::ranges::count(choice.images, name) == 0 &&
+        suits(name, std::ranges::count(listed, name) > 0))
+      choice.images.push_back(name);
   }
 }
 
@@ -157,7 +176,15 @@ Checkup examine(const JobContext& jobs, const Tell& tell) {
   refresh_devices(jobs);
   for (const ConfiguredPool& each : jobs.pools) {
     tell({"examining the pool " + each.config.name});
+    const Survey survey = each.pool->survey();
+    const std::set<std::string> silent = silent_vendors(survey);
     std::vector<Finding> findings = each.pool->examine();
+    for (const std::string& vendor : silent) {
+      if (std::ranges::count(survey.pending, vendor) == 0)
+        findings.push_back({"devices", Health::warning,
+                            fmt::format("the tools of {} have not answered lately", vendor),
+                            "try again in a while; a driver that hangs shows in dmesg"});
+    }
     for (const Flavor& flavor : jobs.flavors) {
       try {
         const JobSpec spec{.gpus = flavor.gpus, .cpus = flavor.cpus, .memory = flavor.memory};

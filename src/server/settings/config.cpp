@@ -111,6 +111,11 @@ Config parse_config(std::string_view bytes, const std::string& path) {
               }},
              {"limits", [&](const Yaml& value) { config.limits = read_limits(value, file); }}});
   if (!pools.empty()) config.pools = std::move(pools);
+  // Two pools that both found the machine's devices would both give them out.
+  bool found = false;
+  for (PoolConfig& pool : config.pools) {
+    if (!pool.devices && std::exchange(found, true)) pool.devices.emplace();
+  }
   for_each_key(flavors, file, [&](const Yaml& each) {
     config.flavors.push_back(read_flavor(each, file, config.pools));
   });

@@ -111,20 +111,23 @@ std::vector<Device> read_devices(const Yaml& list, const std::string& file) {
         "start each entry with '- ', or write [] for no devices");
   std::vector<Device> devices;
   std::map<std::string, int> next;  // index, by vendor
-  for (const Yaml& item : list.items) {
-    const Declaration given = read_declaration(item, file);
-    int& index = next[given.vendor];
-    index = given.first.value_or(index);
-    for (int64_t i = 0; i < given.count; ++i) {
-      const Device device = declared_device(given, index++);
-      if (std::ranges::count(devices, device.id, &Device::id) > 0 ||
-          (!device.uuid.empty() && std::ranges::count(devices, device.uuid, &Device::uuid) > 0))
-        throw Error{Code::invalid, fmt::format("the device {} is declared twice", device.id)};
-      devices.push_back(device);
+  for (const Yaml& item : list.items) try {
+      const Declaration given = read_declaration(item, file);
+      int& index = next[given.vendor];
+      index = given.first.value_or(index);
+      for (int64_t i = 0; i < given.count; ++i) {
+        const Device device = declared_device(given, index++);
+        if (std::ranges::count(devices, device.id, &Device::id) > 0 ||
+            (!device.uuid.empty() && std::ranges::count(devices, device.uuid, &Device::uuid) > 0))
+          throw Error{Code::invalid, fmt::format("the device {} is declared twice", device.id)};
+        devices.push_back(device);
+      }
+      if (devices.size() > most_devices)
+        throw Error{Code::invalid, fmt::format("a pool has at most {} devices", most_devices)};
+    } catch (const Error& error) {
+      if (std::string_view{error.what()}.starts_with(file + ":")) throw;
+      throw error.at(fmt::format("{}:{}: devices", file, item.line));
     }
-    if (devices.size() > most_devices)
-      throw Error{Code::invalid, fmt::format("a pool has at most {} devices", most_devices)};
-  }
   return devices;
 }
 
