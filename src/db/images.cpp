@@ -119,7 +119,7 @@ WITH wanted AS (
   WHERE id IN (SELECT image FROM image_names) OR EXISTS (SELECT 1 FROM job_images WHERE job_images.image = id))
 SELECT id FROM images WHERE id NOT IN (SELECT id FROM wanted) AND NOT (
   id IN (SELECT image FROM image_setups) AND (project, base) IN (SELECT project, digest FROM wanted)
-  AND id IN (SELECT std::max(id) FROM images GROUP BY project, base, json_extract(image, '$.setup')))
+  AND id IN (SELECT max(id) FROM images GROUP BY project, base, json_extract(image, '$.setup')))
 )sql"};
   while (query.step()) ids.insert(query.integer(0));
   return ids;

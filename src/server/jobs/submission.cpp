@@ -1,6 +1,7 @@
 #include "server/jobs/submission.hpp"
 
 #include <algorithm>
+#include <thread>
 
 #include "base/enums.hpp"
 #include "core/command_line.hpp"
@@ -67,13 +68,22 @@ Error image_missing(const std::string& image) {
 
 // A server that has just started does not know its devices yet. Clients try again by themselves.
 void await_devices(const JobContext& jobs, const ConfiguredPool& place, const JobSpec& spec) {
-  if (spec.gpu_count().count == 0 || Steady::now() > jobs.began + 5s) return;
+  if (spec.gpu_count().count == 0) return;
+  const auto is_enough = [&](const Survey& survey) {
+    const std::vector<Device> devices = survey.devices();
+    return has_enough(eligible_devices(spec.gpus.value(), {}, devices), devices, spec.gpu_count());
+  };
   const Survey survey = place.pool->survey();
-  const std::vector<Device> devices = survey.devices();
-  if (!survey.pending.empty() &&
-      !has_enough(eligible_devices(spec.gpus.value(), {}, devices), devices, spec.gpu_count()))
+  if (is_enough(survey)) return;
+  if (!survey.pending.empty() && Steady::now() < jobs.began + 5s)
     throw Error{Code::unreachable, "the server is still looking for its devices"}.hint(
         "try again in a moment");
+  if (survey.problems.empty()) return;
+  // A driver that failed may be well by now.
+  place.pool->ask_devices(0s);
+  for (const auto deadline = Steady::now() + 2s;
+       !is_enough(place.pool->survey()) && Steady::now() < deadline;)
+    std::this_thread::sleep_for(20ms);
 }
 
 // Pins the image, and holds it against the pool. What can be refused without it is refused before
