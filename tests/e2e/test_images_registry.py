@@ -167,7 +167,7 @@ def start_held_pull(sortie, registry):
 
 def test_a_pull_that_was_interrupted_is_taken_up_with_the_layers_it_had(sortie, registry):
     name, process, _ = start_held_pull(sortie, registry)
-    process.send_signal(signal.SIGINT)
+    process.send_signal(signal.SIGTERM)
     assert outcome(process)[0] != 0
     assert listed(sortie) == {}
     registry.faults.clear()

@@ -46,7 +46,7 @@ def test_a_full_shm_is_told_from_a_full_disk(sortie, flags):
 
     assert reason["code"] == "shm_full"
     assert "No space left" in reason["message"]
-    assert "--shm 1" in reason["hint"]
+    assert "--shm above 1" in reason["hint"]
 
 
 def test_a_full_shm_is_seen_though_the_log_says_nothing(sortie, flags):
