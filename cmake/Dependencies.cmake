@@ -18,3 +18,6 @@ find_package(ZLIB REQUIRED)
 
 # The package of yaml-cpp offers the shared library alone.
 find_library(YAML_CPP_ARCHIVE libyaml-cpp.a REQUIRED)
+
+# libsodium has no package for CMake.
+find_library(SODIUM_LIBRARY sodium REQUIRED)

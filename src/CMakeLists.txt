@@ -20,7 +20,7 @@ sortie_layer(store sortie_db sortie_cloud)
 
 sortie_layer(cli sortie_api CLI11::CLI11)
 sortie_layer(runner sortie_api sortie_sandbox)
-sortie_layer(server sortie_pools sortie_store spdlog::spdlog LibArchive::LibArchive ZLIB::ZLIB)
+sortie_layer(server sortie_pools sortie_store spdlog::spdlog LibArchive::LibArchive ZLIB::ZLIB ${SODIUM_LIBRARY})
 
 sortie_program(sortie cli PORTABLE)
 sortie_program(sortie-runner runner PORTABLE)

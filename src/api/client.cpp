@@ -12,7 +12,9 @@ Error refusal(int status, const std::string& body) {
   } catch (const Error&) {
     // Not from Sortie; said below.
   }
-  return {Code::internal, fmt::format("the server answered {} {}", status, quote(body))};
+  // A proxy says so while the server behind it restarts.
+  return {status >= 502 && status <= 504 ? Code::unreachable : Code::internal,
+          fmt::format("the server answered {} {}", status, quote(body))};
 }
 
 }  // namespace
@@ -22,18 +24,21 @@ void Client::open(const Request& request) {
     connection_.reset();
     Link link = dial_();
     connection_.emplace(std::move(link.stream));
-    token_ = std::move(link.token);
+    base_ = std::move(link.base);
+    fields_ = std::move(link.fields);
+    if (!link.token.empty()) fields_.emplace_back("Authorization", "Bearer " + link.token);
   }
   http::Fields fields = request.fields;
-  if (!token_.empty()) fields.emplace_back("Authorization", "Bearer " + token_);
+  fields.insert(fields.end(), fields_.begin(), fields_.end());
   if (!request.body.empty()) fields.emplace_back("Content-Type", request.type);
   frames_ = {};
   unread_.clear();
   line_start_ = 0;
-  const int status = connection_
-                         ->request(request.method, fmt::format("{}{}", prefix, request.path),
-                                   std::move(fields), request.body)
-                         .status;
+  const int status =
+      connection_
+          ->request(request.method, fmt::format("{}{}{}", base_, prefix, request.path),
+                    std::move(fields), request.body)
+          .status;
   if (status >= 300) throw refusal(status, connection_->read_all());
 }
 

@@ -10,7 +10,9 @@ namespace sortie::api {
 
 struct Link {
   http::Stream stream;
-  std::string token;  // empty where the socket itself says who calls
+  std::string token;    // empty where the socket itself says who calls
+  std::string base;     // the path under which a proxy has the server
+  http::Fields fields;  // for every request
 };
 
 struct Request {
@@ -79,7 +81,8 @@ class Client {
   Patience patience_;
   Patience first_patience_;  // never called, so that it can be copied while a call goes on
   std::optional<http::Client> connection_;
-  std::string token_;
+  std::string base_;
+  http::Fields fields_;
   FrameReader frames_;
   std::string unread_;  // of a reply in lines
   size_t line_start_ = 0;

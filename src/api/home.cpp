@@ -67,11 +67,11 @@ std::optional<Announcement> read_announcement(const Home& home) {
   }
 }
 
-Link dial(const Home& home) {
+Link dial(const Home& home, bool must_be_own) {
   try {
     Fd socket = http::connect_unix(home.socket());
     // Our environment and code go to no one else.
-    if (http::peer_of(socket.get()).user != geteuid()) throw foreign(home);
+    if (must_be_own && http::peer_of(socket.get()).user != geteuid()) throw foreign(home);
     return {http::Stream{std::move(socket)}, ""};
   } catch (const Error& error) {
     const auto server = error.code() == Code::unreachable ? read_announcement(home) : std::nullopt;

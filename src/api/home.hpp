@@ -49,6 +49,6 @@ BOOST_DESCRIBE_STRUCT(Announcement, (), (version, process, host, addresses, fing
 std::optional<Announcement> read_announcement(const Home& home);
 
 // Connects by the socket, or else to the machine that the announcement names. Starts nothing.
-Link dial(const Home& home);
+Link dial(const Home& home, bool must_be_own = true);
 
 }  // namespace sortie::api

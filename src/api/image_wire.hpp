@@ -65,14 +65,21 @@ struct ImageDetail : ImageInfo, ImageSoftware {
 };
 BOOST_DESCRIBE_STRUCT(ImageDetail, (ImageInfo, ImageSoftware), (environment, needs, suits))
 
+// At the image's own registry, instead of what the server knows.
+struct Login {
+  std::string username, password;
+};
+BOOST_DESCRIBE_STRUCT(Login, (), (username, password))
+
 struct Pull {
   std::string image;
   std::string pool;  // for whose processors; by default the first
   // Instead of those two: what this job needs, unless it is there or the job could not run in it.
   std::optional<JobSpec> job;
   Environment environment;  // the caller's variables about proxies and registries' credentials
+  std::optional<Login> login;
 };
-BOOST_DESCRIBE_STRUCT(Pull, (), (image, pool, job, environment))
+BOOST_DESCRIBE_STRUCT(Pull, (), (image, pool, job, environment, login))
 
 struct NamedImage : ImageInfo {
   std::string name;     // with its digest, as a job records it
@@ -91,8 +98,9 @@ BOOST_DESCRIBE_STRUCT(Commit, (), (job, setup_only, environment))
 struct Push {
   std::string destination;  // by default the image's own name
   Environment environment;  // as for a pull
+  std::optional<Login> login;
 };
-BOOST_DESCRIBE_STRUCT(Push, (), (destination, environment))
+BOOST_DESCRIBE_STRUCT(Push, (), (destination, environment, login))
 
 struct Pushed {
   std::string image;  // the destination, with the digest that it has there

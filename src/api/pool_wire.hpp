@@ -12,7 +12,7 @@ namespace sortie::api {
 
 // What the routes of pools and devices give.
 
-BOOST_DEFINE_ENUM_CLASS(DeviceState, free, in_use, busy, faulty)
+BOOST_DEFINE_ENUM_CLASS(DeviceState, free, in_use, busy, faulty, drained)
 
 struct DeviceStatus : DeviceReading {
   std::string pool;

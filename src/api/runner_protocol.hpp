@@ -1,6 +1,7 @@
 #pragma once
 
 #include "api/log_files.hpp"
+#include "core/confinement.hpp"
 #include "core/device.hpp"
 #include "core/ending.hpp"
 #include "core/image.hpp"
@@ -22,10 +23,11 @@ struct Ticket {
   std::string node_folder;
   // An earlier runner died. This one saves what that left, and never starts the command.
   bool collect = false;
-  bool contained = false;  // the job has an image
+  bool contained = false;  // the job has an image, or is confined
+  std::optional<HostUser> host_user;
 };
 BOOST_DESCRIBE_STRUCT(Ticket, (),
-                      (home, token, attempt, job, node, node_folder, collect, contained))
+                      (home, token, attempt, job, node, node_folder, collect, contained, host_user))
 constexpr const char* ticket_variable = "SORTIE_TICKET";
 
 // What a pool's settings say of its machines.
@@ -34,8 +36,11 @@ struct MachineSettings {
   Strings cdi{"/etc/cdi", "/var/run/cdi"};
   std::string cgroup;            // that was delegated to the server's user, if any
   Duration probe_timeout = 30s;  // for a vendor's tool or library
+  bool confines = false;
+  std::optional<HostUser> usual_user;  // of a job whose account is mapped to none
 };
-BOOST_DESCRIBE_STRUCT(MachineSettings, (), (runtime, cdi, cgroup, probe_timeout))
+BOOST_DESCRIBE_STRUCT(MachineSettings, (),
+                      (runtime, cdi, cgroup, probe_timeout, confines, usual_user))
 
 // The server's first frame on every connection.
 struct Assignment {
@@ -53,11 +58,17 @@ struct Assignment {
   MachineSettings machine;
   std::optional<ImageContent> image;
   std::vector<Device> devices;
-  Environment hiding;  // the variables that hide the node's other devices
+  Environment hiding;                      // the variables that hide the node's other devices
+  std::optional<Confinement> confinement;  // on a team's server
+  Environment secrets;
+  std::optional<Reason> problem;  // why the job cannot start after all
+
+  bool contained() const { return image || confinement; }
 };
 BOOST_DESCRIBE_STRUCT(Assignment, (),
                       (attempt, nodes, owner, spec, inherited, resume, started_at, log_size,
-                       log_held, series_held, cache_size, machine, image, devices, hiding))
+                       log_held, series_held, cache_size, machine, image, devices, hiding,
+                       confinement, secrets, problem))
 
 // Follows the assignment, and again whenever it changes.
 struct Orders {
@@ -82,8 +93,10 @@ struct Report {
   std::optional<Ending> ending;  // no process of the job is left
   std::optional<Results> results;
   std::optional<SavedRoot> root;
+  std::optional<Bytes> cache_size;  // of a confined job's user
 };
-BOOST_DESCRIBE_STRUCT(Report, (), (waiting, metrics, started_at, notices, ending, results, root))
+BOOST_DESCRIBE_STRUCT(Report, (),
+                      (waiting, metrics, started_at, notices, ending, results, root, cache_size))
 
 // Asks for the cached result of a setup, or hands a new one in.
 struct SetupResult {

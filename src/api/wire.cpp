@@ -14,8 +14,15 @@ int status_for(Code code) {
       return 400;
     case Code::unauthorized:
       return 401;
+    case Code::over_budget:
+      return 402;
     case Code::forbidden:
+    case Code::over_quota:
       return 403;
+    case Code::too_slow:
+      return 408;
+    case Code::too_many:
+      return 429;
     case Code::not_found:
       return 404;
     case Code::wrong_method:

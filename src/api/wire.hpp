@@ -43,8 +43,11 @@ struct Placement {
   std::optional<DeviceRequest> gpus;
   std::optional<Credits> price;  // for an hour, with a flavor
   Strings warnings;
+  std::string flavor;
+  std::optional<Duration> time;  // its limit
 };
-BOOST_DESCRIBE_STRUCT(Placement, (), (pool, needs, datasets, models, image, gpus, price, warnings))
+BOOST_DESCRIBE_STRUCT(Placement, (),
+                      (pool, needs, datasets, models, image, gpus, price, warnings, flavor, time))
 
 struct JobUpdate {
   std::optional<Duration> time;
@@ -93,8 +96,9 @@ struct PoolInfo {
   Resources free;
   int64_t queued = 0;
   Gpus gpus, free_gpus;
+  std::optional<std::string> drained;  // with the reason, which may be empty
 };
-BOOST_DESCRIBE_STRUCT(PoolInfo, (), (name, type, capacity, free, queued, gpus, free_gpus))
+BOOST_DESCRIBE_STRUCT(PoolInfo, (), (name, type, capacity, free, queued, gpus, free_gpus, drained))
 
 struct ServerInfo {
   ServerId id;
@@ -110,11 +114,13 @@ struct ServerInfo {
   std::vector<PoolInfo> pools;
   // Goes up when the store is found damaged. What a client remembers of its uploads is then void.
   int64_t generation = 0;
-  std::optional<std::string> backup_of;  // the original's home, until its jobs are adopted
+  std::optional<std::string> backup_of;   // the original's home, until its jobs are adopted
+  std::optional<std::string> public_url;  // where other machines reach it
+  std::optional<Digest> fingerprint;      // of its certificate
 };
 BOOST_DESCRIBE_STRUCT(ServerInfo, (),
                       (id, version, mode, pid, host, url, home, store, started_at, limits, pools,
-                       generation, backup_of))
+                       generation, backup_of, public_url, fingerprint))
 
 // One line of a log in JSON. A character is never split between two.
 struct LogEntry {

@@ -1,6 +1,7 @@
 #include "base/text.hpp"
 
 #include <fmt/core.h>
+#include <openssl/evp.h>
 
 #include <algorithm>
 #include <cctype>
@@ -169,6 +170,14 @@ Nearest nearest(std::string_view word, const std::vector<std::string_view>& cand
     }
   }
   return best;
+}
+
+std::string to_base64(std::string_view bytes) {
+  std::string text(4 * (bytes.size() / 3 + 2), '\0');
+  text.resize(static_cast<size_t>(EVP_EncodeBlock(
+      reinterpret_cast<unsigned char*>(text.data()),
+      reinterpret_cast<const unsigned char*>(bytes.data()), static_cast<int>(bytes.size()))));
+  return text;
 }
 
 }  // namespace sortie

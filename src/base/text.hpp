@@ -64,4 +64,6 @@ struct Nearest {
 };
 Nearest nearest(std::string_view word, const std::vector<std::string_view>& candidates);
 
+std::string to_base64(std::string_view bytes);
+
 }  // namespace sortie

@@ -17,11 +17,14 @@ namespace {
 constexpr size_t most_named = 8;
 
 // What is in the folder and must not be copied: Sortie's own state, and what is mounted.
-std::set<std::string> set_apart(const JobSpec& spec, const api::ServerInfo& server) {
+std::set<std::string> set_apart(const JobSpec& spec, const api::ServerInfo& server,
+                                const api::Home& home) {
   std::set<std::string> apart;
   const auto add = [&](const std::string& path) {
-    if (const auto inside = path_within(spec.folder, path)) apart.emplace(*inside);
+    if (const auto inside = path.empty() ? std::nullopt : path_within(spec.folder, path))
+      apart.emplace(*inside);
   };
+  add(home.folder());
   add(server.home);
   add(server.store);
   if (apart.contains("")) {
@@ -55,12 +58,13 @@ CodeFolder::CodeFolder(Session& session, const JobSpec& spec)
       spec_(spec),
       server_(session.client().get<api::ServerInfo>("/server")),
       folder_(open_folder(spec.folder)),
-      cache_(stat_cache_path(session.home(), server_, spec.folder)) {
+      cache_(
+          stat_cache_path(session.home(), server_, session.project().value_or("") + spec.folder)) {
   look(load_index(cache_));
 }
 
 void CodeFolder::look(const Node& previous) {
-  CodeFilter filter{spec_.folder, set_apart(spec_, server_)};
+  CodeFilter filter{spec_.folder, set_apart(spec_, server_, session_.home())};
   scan_ = scan_folder(folder_.get(), previous, filter, {.limits = server_.limits});
   left_out_ = filter.left_out();
   git_unanswered_ = filter.git_unanswered();

@@ -42,6 +42,25 @@ std::vector<JobId> Arguments::jobs() const {
   return ids;
 }
 
+namespace {
+
+void add_common_flags(Command& command) {
+  const std::string_view group = split(command.name, ' ').front();
+  const auto is_among = [&](std::string_view names) {
+    return std::ranges::count(split(names, ' '), group) > 0;
+  };
+  const bool in_project =
+      is_among("dataset model image secret credits ls top pools") || command.name == "admin quota";
+  if (in_project && std::ranges::count(command.flags, "--project", &Flag::names) == 0)
+    command.flags.push_back(
+        {"--project", "NAME", "Act in this project (default: SORTIE_PROJECT, else your own)"});
+  if (!is_among("completion use"))
+    command.flags.push_back(
+        {"--server", "NAME", "One that you have signed in to, an address, or personal"});
+}
+
+}  // namespace
+
 Command asset_command(AssetKind kind, Command command) {
   for (std::string* text : {&command.name, &command.summary, &command.examples})
     *text = replace_all(*text, "{}", name_of(kind));
@@ -55,16 +74,23 @@ std::vector<Command> all_commands() {
                           get_command, stop_command, update_command, rm_command})
     commands.push_back(make());
   for (const AssetKind kind : asset_kinds) {
-    for (const auto make : {asset_add_command, asset_ls_command, asset_show_command,
-                            asset_get_command, asset_describe_command, asset_rm_command})
+    for (const auto make :
+         {asset_add_command, asset_ls_command, asset_show_command, asset_get_command,
+          asset_describe_command, asset_link_command, asset_rm_command})
       commands.push_back(make(kind));
   }
   for (const auto make :
-       {image_pull_command, image_ls_command, image_inspect_command, image_build_command,
-        image_commit_command, image_push_command, image_rm_command, pools_command, devices_command,
-        doctor_command, server_start_command, server_stop_command, server_status_command,
-        server_gc_command, server_check_command, server_backup_command, completion_command})
+       {image_pull_command,    image_ls_command,   image_inspect_command, image_build_command,
+        image_commit_command,  image_push_command, image_rm_command,      pools_command,
+        devices_command,       doctor_command,     login_command,         signup_command,
+        logout_command,        use_command,        server_start_command,  server_stop_command,
+        server_status_command, server_gc_command,  server_check_command,  server_backup_command,
+        completion_command})
     commands.push_back(make());
+  for (const auto make :
+       {account_commands, project_commands, secret_commands, credit_commands, admin_commands})
+    std::ranges::move(make(), std::back_inserter(commands));
+  for (Command& command : commands) add_common_flags(command);
   return commands;
 }
 

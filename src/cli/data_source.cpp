@@ -29,9 +29,9 @@ class Sender {
   Digest from_s3() {
     api::Import request{source_.path};
     request.environment = own_environment();
-    std::erase_if(request.environment, [](const auto& each) {
-      return !each.first.starts_with("AWS_") && !each.first.starts_with("ALIBABA_CLOUD_") &&
-             each.first != "HOME";
+    std::erase_if(request.environment, [remote = session_.remote().has_value()](const auto& each) {
+      return remote || (!each.first.starts_with("AWS_") &&
+                        !each.first.starts_with("ALIBABA_CLOUD_") && each.first != "HOME");
     });
     return have_imported(std::move(request));
   }
@@ -59,7 +59,8 @@ class Sender {
   }
 
   Digest from_folder(const std::string& path) {
-    if (path_within(server_.home, path) && !path_within(join_path(server_.home, "nodes"), path)) {
+    if (!server_.home.empty() && path_within(server_.home, path) &&
+        !path_within(join_path(server_.home, "nodes"), path)) {
       throw Error{Code::invalid, "this folder holds Sortie's own state"}.hint(
           "'sortie server backup' copies that");
     }
@@ -87,7 +88,8 @@ class Sender {
   }
 
   Digest send(const std::string& path, const std::function<Ref(Capture&)>& take) {
-    const std::string cache = stat_cache_path(session_.home(), server_, "data " + path);
+    const std::string cache =
+        stat_cache_path(session_.home(), server_, "data " + session_.project().value_or("") + path);
     const Ledger earlier = afresh_ ? Ledger{} : Ledger::load(cache);
     std::optional<ProgressBar> bar{std::in_place, "sending", Bytes{}};
     const Progress progress = [&](Bytes more) {
@@ -98,8 +100,8 @@ class Sender {
       if (inside == ".gitignore" &&
           read_file(join_path(path, inside), 1 * KiB) == fetched_results_marker)
         return false;
-      return !is_folder ||
-             (join_path(path, inside) != server_.home && join_path(path, inside) != server_.store);
+      return !is_folder || (join_path(path, inside) != session_.home().folder() &&
+                            join_path(path, inside) != server_.store);
     };
     api::RemoteSink sink{session_.client(), lease_};
     Upload upload{sink, progress};

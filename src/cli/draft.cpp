@@ -61,10 +61,12 @@ std::string existing_path(const std::string& base, const std::string& path,
   return *real;
 }
 
-void add_mounts(api::Submission& job, const std::string& base, const Mount& given) {
+void add_mounts(api::Submission& job, const std::string& base, const Mount& given, bool remote) {
   const std::string path = expand_home(given.source);
-  Mount mount{existing_path(base, path, "mount"),
-              normal_path(given.target.empty() ? path : expand_home(given.target)), given.writable};
+  // A path of another machine means nothing here.
+  Mount mount{
+      remote && path.starts_with('/') ? normal_path(path) : existing_path(base, path, "mount"),
+      normal_path(given.target.empty() ? path : expand_home(given.target)), given.writable};
   if (mount.target.empty() || climbs_out(mount.target)) {
     throw Error{Code::usage, fmt::format("{} has no place inside the working folder",
                                          quote(given.target.empty() ? path : given.target))}
@@ -117,7 +119,7 @@ JobDraft read_draft(const Arguments& arguments) {
 }
 
 void apply_flags(const Arguments& arguments, JobDraft& draft) {
-  arguments.exclude({"--code", "--no-code", "--here"});
+  arguments.exclude({"--code", "--no-code", "--here", "--git"});
   for (const JobOption& option : job_options()) {
     const auto given = arguments.flags.find(Flag{option.flags}.key());
     if (given == arguments.flags.end()) continue;
@@ -129,8 +131,13 @@ void apply_flags(const Arguments& arguments, JobDraft& draft) {
   set_command(draft.spec, arguments);
 }
 
-api::Submission resolve(const JobDraft& draft) {
+api::Submission resolve(Session& session, const JobDraft& draft) {
+  if (!draft.project.empty()) session.set_project(draft.project);
+  const bool remote = session.remote().has_value();
   api::Submission job{draft.spec, inherit(draft)};
+  if (remote)
+    std::erase_if(job.inherited.environment,
+                  [&](const auto& each) { return !draft.passed.contains(each.first); });
   std::string base = current_folder();
   if (!draft.code_folder.empty()) {
     base = existing_path(base, expand_home(draft.code_folder), "take the code from");
@@ -138,10 +145,10 @@ api::Submission resolve(const JobDraft& draft) {
       throw system_error("take the code from", base, ENOTDIR).hint("name its folder");
   }
   job.here = draft.source == JobDraft::Source::here;
-  if (draft.source != JobDraft::Source::none) job.folder = base;
+  if (draft.source == JobDraft::Source::snapshot || job.here) job.folder = base;
   if (job.image) job.image = locate_image(*job.image, base);
   job.mounts.clear();
-  for (const Mount& mount : draft.spec.mounts) add_mounts(job, base, mount);
+  for (const Mount& mount : draft.spec.mounts) add_mounts(job, base, mount, remote);
   // A later mount on the same target overrides, as a flag does the file.
   for (size_t i = job.mounts.size(); i-- > 0;) {
     if (std::ranges::count(job.mounts, job.mounts[i].target, &Mount::target) == 1) continue;

@@ -2,6 +2,7 @@
 
 #include "api/wire.hpp"
 #include "cli/command.hpp"
+#include "cli/session.hpp"
 #include "core/job_options.hpp"
 
 // From what the user typed to what is submitted, but for the code.
@@ -15,7 +16,8 @@ JobDraft read_draft(const Arguments& arguments);
 // Only the flags and the command, over what is there.
 void apply_flags(const Arguments& arguments, JobDraft& draft);
 
-// Resolves its paths against the current folder, and adds the caller's environment.
-api::Submission resolve(const JobDraft& draft);
+// Resolves its paths against the current folder, and adds the caller's environment, of which a
+// team's server gets only what is passed on. The session then acts in its project.
+api::Submission resolve(Session& session, const JobDraft& draft);
 
 }  // namespace sortie::cli

@@ -15,6 +15,7 @@ namespace {
 
 std::string code_text(const DryRun& plan, const JobSpec& spec) {
   if (spec.here) return "in place, in " + printable(spec.folder);
+  if (spec.code && spec.git && spec.folder.empty()) return printable(to_text(*spec.git));
   if (spec.code)
     return fmt::format("{}, as job {} had it", spec.code->str().substr(0, 12),
                        spec.rerun_of.value_or(JobId{}).count);
@@ -33,7 +34,8 @@ std::string dry_run_text(const DryRun& plan, const JobSpec& spec, const Grid& gr
       {"reserves", to_text(plan.needs.cpus) +
                        (plan.needs.memory.count > 0 ? ", " + to_text(plan.needs.memory) : "")});
   if (plan.gpus && plan.gpus->count.count > 0) add_row(rows, "devices", to_text(*plan.gpus));
-  if (plan.price) add_row(rows, "price", price_text(*plan.price));
+  if (plan.price) add_row(rows, "price", price_text(*plan.price, plan.time));
+  add_row(rows, "flavor", plan.flavor);
   if (plan.image) add_row(rows, "image", brief_image(*plan.image));
   add_row(rows, "setup", trim(spec.setup));
   add_row(rows, "warning", join(plan.warnings, "\n"));

@@ -18,7 +18,7 @@ std::string overview(const std::vector<Command>& commands, std::string_view grou
   Rows rows;
   std::string_view example;
   for (const Command& command : commands) {
-    if (!group.empty() && split(command.name, ' ').front() != group) continue;
+    if (!group.empty() && !command.name.starts_with(std::string{group} + " ")) continue;
     rows.push_back({std::string{command.name}, std::string{command.summary}});
     if (example.empty()) example = split(command.examples, '\n').front();
   }

@@ -4,6 +4,7 @@
 
 #include "base/files.hpp"
 #include "cli/operations.hpp"
+#include "cli/prompt.hpp"
 #include "cli/terminal.hpp"
 
 namespace sortie::cli {
@@ -24,8 +25,13 @@ std::string locate_image(const std::string& text, const std::string& other_folde
   return reference.str();
 }
 
-Environment registry_variables() {
-  Environment variables = own_environment();
+std::optional<api::Login> registry_login(const Arguments& arguments) {
+  const auto name = arguments.value("--username");
+  return name ? std::optional{api::Login{*name, ask_secretly("Password")}} : std::nullopt;
+}
+
+Environment registry_variables(Session& session) {
+  Environment variables = session.remote() ? Environment{} : own_environment();
   std::erase_if(variables,
                 [](const auto& entry) { return !api::matters_to_registries(entry.first); });
   for (auto& [name, value] : variables) {
@@ -36,7 +42,7 @@ Environment registry_variables() {
 }
 
 api::NamedImage pull_image(Session& session, api::Pull request) {
-  request.environment = registry_variables();
+  request.environment = registry_variables(session);
   if (request.job)
     notice(request.job->image ? "pulling " + brief_image(*request.job->image)
                               : "pulling the default image");

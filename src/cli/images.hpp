@@ -16,7 +16,12 @@ namespace sortie::cli {
 std::string locate_image(const std::string& text, const std::string& other_folder = {});
 
 // The caller's variables about proxies and credentials.
-Environment registry_variables();
+Environment registry_variables(Session& session);
+
+constexpr Flag username_flag{
+    "--username", "NAME",
+    "At the registry; the password is asked for, or is a line of standard input"};
+std::optional<api::Login> registry_login(const Arguments& arguments);
 
 api::NamedImage pull_image(Session& session, api::Pull request);
 

@@ -4,6 +4,7 @@
 #include "base/numbers.hpp"
 #include "cli/terminal.hpp"
 #include "core/command_line.hpp"
+#include "core/credit.hpp"
 
 namespace sortie::cli {
 
@@ -81,14 +82,20 @@ std::string load_text(const api::PoolInfo& pool) {
       pool.gpus.count == 0 ? ""
                            : fmt::format("; {} of {} free", DeviceRequest{"", pool.free_gpus}.str(),
                                          to_text(DeviceRequest{"", pool.gpus}));
-  return fmt::format("{} and {} free, of {} and {}{}; {} queued", to_text(pool.free.cpus),
+  return fmt::format("{} and {} free, of {} and {}{}; {} queued{}", to_text(pool.free.cpus),
                      to_text(pool.free.memory), to_text(pool.capacity.cpus),
-                     to_text(pool.capacity.memory), devices, pool.queued);
+                     to_text(pool.capacity.memory), devices, pool.queued,
+                     !pool.drained           ? ""
+                     : pool.drained->empty() ? "; drained"
+                                             : "; drained: " + printable(*pool.drained));
 }
 
-std::string price_text(Credits price) {
-  return fmt::format("{} credit{}/h", exact_text(static_cast<double>(price.count) / Credits::scale),
-                     price.count == Credits::scale ? "" : "s");
+std::string price_text(Credits price, std::optional<Duration> time) {
+  return fmt::format(
+      "{} credit{}/h{}", to_text(price), price.count == Credits::scale ? "" : "s",
+      time ? fmt::format(", and at most {} in {}", to_text(cost_of(price, whole_seconds(*time))),
+                         to_text(*time))
+           : "");
 }
 
 void add_recipe(Rows& rows, const Job& job) {
@@ -98,7 +105,9 @@ void add_recipe(Rows& rows, const Job& job) {
   if (job.setup_image) add_row(rows, "setup result", job.setup_image->str().substr(0, 12));
   if (job.here) add_row(rows, "code", fmt::format("in place, in {} (not repeatable)", job.folder));
   if (job.code)
-    add_row(rows, "code", fmt::format("{} from {}", job.code->str().substr(0, 12), job.folder));
+    add_row(rows, "code",
+            fmt::format("{} from {}", job.code->str().substr(0, 12),
+                        job.folder.empty() ? "the project's repository" : job.folder));
   if (job.git) add_row(rows, "git", to_text(*job.git));
   for (const AssetKind kind : asset_kinds) {
     for (const Input& input : job.inputs(kind))
@@ -109,6 +118,7 @@ void add_recipe(Rows& rows, const Job& job) {
   for (const auto& [name, value] : job.params)
     add_row(rows, "param", value ? name + "=" + *value : name);
   for (const auto& [name, value] : job.env) add_row(rows, "env", fmt::format("{}={}", name, value));
+  add_row(rows, "secrets", join(job.secrets, ", "));
   if (job.rerun_of) {
     add_row(
         rows, "rerun of",

@@ -28,8 +28,8 @@ std::string input_text(const Input& input);
 std::string params_text(const Params& params);
 std::string metrics_text(const LatestMetrics& metrics);
 std::string load_text(const api::PoolInfo& pool);
-// "0.5 credits/h"
-std::string price_text(Credits price);
+// "0.5 credits/h, and at most 2 in 4h"
+std::string price_text(Credits price, std::optional<Duration> time = {});
 
 // All that decides what a job makes: its command, code, inputs and parameters.
 void add_recipe(Rows& rows, const Job& job);

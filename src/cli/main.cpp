@@ -30,11 +30,15 @@ Error unknown_command(const std::vector<Command>& commands, const std::string& t
 
 // Without a command: the help of all of them, or of a group such as "server".
 int show_overview(const std::vector<Command>& commands, const Strings& words) {
-  const auto in_group = [&](const Command& command) {
-    return command.name.starts_with(words[0] + " ");
-  };
-  const size_t used = !words.empty() && std::ranges::any_of(commands, in_group) ? 1 : 0;
-  const std::string text = overview(commands, used == 1 ? words[0] : "");
+  size_t used = 0;
+  const auto group = [&](size_t length) { return join(std::span{words}.first(length), " "); };
+  while (used < words.size() && std::ranges::any_of(
+                                    commands,
+                                    [&](const Command& command) {
+                                      return command.name.starts_with(group(used + 1) + " ");
+                                    }))
+    ++used;
+  const std::string text = overview(commands, group(used));
   if (words.size() == used) {
     write_to(STDERR_FILENO, text);
     return 2;
@@ -50,15 +54,29 @@ int dispatch(Strings words, int& failure_status) {
     print(fmt::format("sortie {}\n", version()));
     return 0;
   }
+  // These two may also come before the command.
+  for (size_t moved = 0;
+       moved < 2 && words.size() > 2 && (words[0] == "--server" || words[0] == "--project");
+       ++moved) {
+    const auto first_flag = std::find_if(words.begin() + 2, words.end(),
+                                         [](const std::string& word) { return word == "--"; });
+    std::rotate(words.begin(), words.begin() + 2, first_flag);
+  }
   if (words.size() > 1 && words[0] == "help") {
     words.erase(words.begin());
     words.emplace_back("--help");
   }
   const std::vector<Command> commands = all_commands();
+  const Command* chosen = nullptr;
   for (const Command& command : commands) {
     const auto name = split(command.name, ' ');
-    if (words.size() < name.size() || !std::equal(name.begin(), name.end(), words.begin()))
-      continue;
+    if (words.size() >= name.size() && std::equal(name.begin(), name.end(), words.begin()) &&
+        (chosen == nullptr || command.name.size() > chosen->name.size()))
+      chosen = &command;
+  }
+  if (chosen != nullptr) {
+    const Command& command = *chosen;
+    const auto name = split(command.name, ' ');
     const Arguments arguments =
         parse_arguments(command, {words.begin() + std::ssize(name), words.end()});
     if (arguments.has("--help")) {
@@ -66,7 +84,10 @@ int dispatch(Strings words, int& failure_status) {
       return 0;
     }
     failure_status = command.failure_status;
-    Session session;
+    Session session{arguments};
+    const bool acts = command.name == "run" || command.name == "rerun" || command.name == "stop" ||
+                      command.name.ends_with("rm");
+    if (acts && session.remote()) notice("on " + session.server_name());
     return command.run(session, arguments);
   }
   return show_overview(commands, words);

@@ -1,6 +1,8 @@
 #pragma once
 
 #include "api/home.hpp"
+#include "api/remote.hpp"
+#include "cli/command.hpp"
 
 namespace sortie::cli {
 
@@ -15,7 +17,19 @@ class Session {
     never,
   };
 
+  // --server and --project are taken from the arguments.
+  explicit Session(const Arguments& arguments);
+
   const api::Home& home();
+  // None for the server of the home.
+  const std::optional<api::Remote>& remote();
+  std::string server_name();
+  // Where `login` keeps a certificate that no authority vouches for.
+  std::string certificate_file(const std::string& server) { return home().path(server + ".crt"); }
+
+  const std::optional<std::string>& project() const { return project_; }
+  void set_project(std::string name);
+
   api::Client& client();
   // With a connection of its own, as another thread needs.
   api::Client new_client(Starting starting);
@@ -30,9 +44,17 @@ class Session {
   Job wait(JobId id);
 
  private:
+  api::Client make_client(const std::function<Starting()>& starting);
+
+  std::optional<std::string> server_;  // as it was named
+  std::optional<std::optional<api::Remote>> remote_;
+  std::optional<std::string> project_;
   std::optional<api::Home> home_;
   std::optional<api::Client> client_;
   Starting starting_ = Starting::whenever_needed;
 };
+
+// As openssl prints it, or plain.
+Digest parse_fingerprint(std::string_view text);
 
 }  // namespace sortie::cli

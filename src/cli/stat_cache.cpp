@@ -22,7 +22,8 @@ std::string stat_cache_path(const api::Home& home, const api::ServerInfo& server
 void make_room_for_stat_cache(const std::string& path) {
   if (exists(path)) return;
   const std::string folder{parent_of(path)};
-  mkdir(folder.c_str(), 0700);
+  for (const std::string& each : {std::string{parent_of(folder)}, folder})
+    mkdir(each.c_str(), 0700);
   for (const std::string& name : list_folder(folder)) {
     const auto status = status_at(AT_FDCWD, join_path(folder, name));
     if (status && TimePoint{std::chrono::seconds{status->st_mtime}} + cache_lifetime < now())

@@ -3,6 +3,7 @@
 #include <future>
 
 #include "api/experiment_wire.hpp"
+#include "api/team_wire.hpp"
 #include "api/transfer.hpp"
 #include "cli/draft.hpp"
 #include "cli/dry_run.hpp"
@@ -10,6 +11,7 @@
 #include "cli/images.hpp"
 #include "cli/interrupts.hpp"
 #include "cli/job_text.hpp"
+#include "cli/operations.hpp"
 #include "cli/python_paths.hpp"
 #include "cli/results.hpp"
 #include "cli/terminal.hpp"
@@ -54,9 +56,11 @@ Submitted submit(Session& session, api::Submission& job, const Grid& grid,
     return with_image(session, job, request);
   });
   code.reset();
-  for (const std::string& each :
-       (submitted.job ? *submitted.job : session.job(submitted.ids.front())).warnings)
-    notice(each);
+  const Job first = submitted.job ? *submitted.job : session.job(submitted.ids.front());
+  for (const std::string& each : first.warnings) notice(each);
+  if (first.price)
+    notice(fmt::format("the flavor {} costs {}{}", first.flavor,
+                       price_text(*first.price, first.time), submitted.job ? "" : " for each job"));
   if (interrupts) interrupts->watch(session, submitted.ids);
   return submitted;
 }
@@ -142,13 +146,21 @@ void print_submitted(Session& session, const Submitted& submitted, bool json) {
 void look_at_code(Session& session, const JobDraft& draft, api::Submission& job,
                   std::optional<CodeFolder>& code) {
   if (draft.source == JobDraft::Source::none) return;
+  if (draft.source == JobDraft::Source::git) {
+    const auto checkout = follow_operation<api::Checkout>(
+        session, "/checkouts", to_json(api::CheckoutRequest{draft.git_ref}));
+    for (const std::string& each : checkout.notices) notice(each);
+    job.code = checkout.snapshot;
+    job.git = checkout.git;
+    return;
+  }
   std::future<std::optional<GitState>> git;
   if (find_work_tree(job.folder)) git = std::async(std::launch::async, git_state, job.folder);
   if (draft.source == JobDraft::Source::snapshot) {
     code.emplace(session, job).warn();
     job.left_out = code->left_out();
     for (const std::string& each :
-         job.rerun_of ? Strings{} : pin_python_imports(job, code->scan().root))
+         job.rerun_of || session.remote() ? Strings{} : pin_python_imports(job, code->scan().root))
       notice(each);
   }
   job.git = git.valid() ? git.get() : std::nullopt;

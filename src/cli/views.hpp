@@ -59,4 +59,10 @@ struct LiveJob : Job {
 };
 BOOST_DESCRIBE_STRUCT(LiveJob, (Job), (usage))
 
+struct ServerChoice {
+  std::string name, url;
+  bool current = false;
+};
+BOOST_DESCRIBE_STRUCT(ServerChoice, (), (name, url, current))
+
 }  // namespace sortie::cli

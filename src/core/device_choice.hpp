@@ -15,7 +15,7 @@ struct Slot {
     usable,
     unread,  // its last reading is too old to give it out on
     busy,    // with a process outside Sortie
-    faulty,
+    faulty,  // or drained
   };
   Device device;
   Gpus used;

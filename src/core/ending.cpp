@@ -59,7 +59,7 @@ Verdict judge(const JobSpec& spec, const Ending& ending) {
 
 bool deserves_retry(const JobSpec& spec, const JobStatus& status, const Verdict& verdict) {
   return verdict.state == State::failed && status.state != State::stopping &&
-         status.attempts <= spec.retries;
+         status.attempts - status.requeues <= spec.retries;
 }
 
 Verdict stopped_in_queue() {

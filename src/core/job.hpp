@@ -71,12 +71,18 @@ struct JobStatus {
   std::optional<Digest> setup_image;  // its image with what its setup added
   std::optional<Digest> setup_key;
   std::optional<SavedRoot> root;
-  int root_requests = 0;  // how often it was asked to save that while it ran
+  Credits cost;                // of the attempts that have ended
+  int requeues = 0;            // attempts that gave way to a higher priority
+  bool preempting = false;     // the present one is doing so
+  bool backfilled = false;     // it started early, on the promise to end in time
+  std::optional<Reason> halt;  // why the server stops it
+  Strings warned;              // the codes of what the present attempt was warned of
+  int root_requests = 0;       // how often it was asked to save that while it ran
 };
 BOOST_DESCRIBE_STRUCT(JobStatus, (),
                       (state, reason, exit_code, signal, exit_status, attempts, started_at,
                        finished_at, results, notices, warnings, metrics, setup_image, setup_key,
-                       root, root_requests))
+                       root, root_requests, cost, requeues, preempting, backfilled, halt, warned))
 
 struct JobIdentity {
   JobId id;
@@ -93,10 +99,9 @@ struct Job : JobIdentity, JobStatus, JobSpec {
   bool repeatable = true;  // false if its code, an input or a mount lay in place
 
   bool removed = false;  // it remains only as the recipe of a dataset or model
-  Credits cost;
   std::vector<Attempt> history;
 };
-BOOST_DESCRIBE_STRUCT(Job, (JobIdentity, JobStatus, JobSpec), (repeatable, removed, cost, history))
+BOOST_DESCRIBE_STRUCT(Job, (JobIdentity, JobStatus, JobSpec), (repeatable, removed, history))
 
 Error no_such_job(JobId id);
 

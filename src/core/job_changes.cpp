@@ -22,6 +22,7 @@ Facts settings_of(const Job& job) {
   if (job.processes) facts["processes"] = std::to_string(*job.processes);
   if (!job.network) facts["network"] = "off";
   if (job.git) facts["git"] = to_text(*job.git);
+  if (!job.secrets.empty()) facts["secrets"] = join(job.secrets, " ");
   if (job.here) facts["here"] = job.folder;
   if (job.resume) facts["resume"] = job.resume->str().substr(0, 12);
   if (job.cpus) facts["cpus"] = to_text(*job.cpus);

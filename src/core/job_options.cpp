@@ -6,6 +6,7 @@
 #include "base/enums.hpp"
 #include "base/paths.hpp"
 #include "base/yaml.hpp"
+#include "core/account.hpp"
 
 namespace sortie {
 namespace {
@@ -122,6 +123,21 @@ void set_source(JobDraft& draft, Text text) {
   draft.code_folder.clear();
 }
 
+void set_git(JobDraft& draft, Text text) {
+  if (trim(text).empty()) throw Error{Code::invalid, "it names no branch, tag or commit"};
+  set_source<Source::git>(draft, "true");
+  draft.git_ref = trim(text);
+}
+
+void add_once(Strings& list, Text text) {
+  if (std::ranges::count(list, text) == 0) list.push_back(text);
+}
+
+void add_secret(JobDraft& draft, Text text) {
+  validate_secret_name(text);
+  add_once(draft.spec.secrets, text);
+}
+
 void set_time(JobDraft& draft, Text text) {
   const Duration time = parse_duration(text);
   validate_time_limit(time);
@@ -151,12 +167,17 @@ void set_image(JobDraft& draft, Text text) {
       lowercase(text) == no_image ? std::string{no_image} : ImageReference::parse(text).str();
 }
 
-constexpr std::array<JobOption, 30> options{{
+constexpr std::array<JobOption, 34> options{{
     {"name", "-n,--name", "TEXT", Form::value, "The job's name",
      [](JobDraft& draft, Text text) { draft.spec.name = text; }},
     {"description", "--description", "TEXT", Form::value, "What the job is for",
      [](JobDraft& draft, Text text) { draft.spec.description = text; }},
+    {"project", "--project", "NAME", Form::value,
+     "Act in this project (default: SORTIE_PROJECT, else your own)",
+     [](JobDraft& draft, Text text) { draft.project = text; }},
     {"code", "--code", "DIR", Form::value, "Take this folder instead of the current one", set_code},
+    {"git", "--git", "REF", Form::value,
+     "Take this branch, tag or commit of the project's repository", set_git},
     {"no_code", "--no-code", "", Form::toggle, "Start in an empty folder",
      set_source<Source::none>},
     {"here", "--here", "", Form::toggle, "Run in the current folder itself; not repeatable",
@@ -170,6 +191,8 @@ constexpr std::array<JobOption, 30> options{{
      "Give the job a model, read-only, in $SORTIE_MODEL_DIR/NAME", add_input<AssetKind::model>},
     {"env", "-e,--env", "NAME[=VALUE]", Form::pairs, "Set a variable, or pass yours on",
      set_variable},
+    {"secrets", "--secret", "NAME", Form::list,
+     "Set the variable NAME to the project's secret of that name", add_secret},
     {"params", "--param", "NAME[=VALUE]", Form::pairs,
      "Record a parameter and append it as --NAME=VALUE", add_param},
     {"sweep", "--sweep", "NAME=A,B,C", Form::grid, "One job for each value; several make a grid",
@@ -212,6 +235,9 @@ constexpr std::array<JobOption, 30> options{{
      [](JobDraft& draft, Text text) { draft.spec.grace = parse_duration(text); }},
     {"save_every", "--save-every", "TIME", Form::value,
      "Save the results this often while it runs (default 5m), or off", set_save_every},
+    {"notify", "--notify", "mail|URL", Form::list,
+     "When it ends or is warned, send you a mail, or that URL a webhook",
+     [](JobDraft& draft, Text text) { add_once(draft.spec.notify, text); }},
     {"retries", "--retries", "N", Form::value, "Further attempts after a failure",
      [](JobDraft& draft, Text text) {
        draft.spec.retries = static_cast<int>(parse_integer(text, 0, most_retries));

@@ -11,12 +11,14 @@ namespace sortie {
 
 // A job as its user wrote it: paths are not yet resolved, and the code is not yet a snapshot.
 struct JobDraft {
-  enum class Source : uint8_t { snapshot, none, here };
+  enum class Source : uint8_t { snapshot, none, here, git };
 
   JobSpec spec;  // its mounts may have a relative source and no target
   Source source = Source::snapshot;
   std::string code_folder;       // empty: the current one
   std::set<std::string> passed;  // variables whose value is the caller's
+  std::string git_ref;
+  std::string project;  // empty: the caller's usual one
   Grid sweep;
   // The inputs named so far by one file or command line. Those from before it may be replaced.
   std::set<std::pair<AssetKind, std::string>> named;

@@ -5,6 +5,7 @@
 #include "base/enums.hpp"
 #include "base/error.hpp"
 #include "base/paths.hpp"
+#include "core/account.hpp"
 #include "core/command_line.hpp"
 
 namespace sortie {
@@ -131,6 +132,9 @@ void validate(const JobSpec& spec) {
   validate_code(spec);
   validate_mounts(spec.mounts);
   validate_surroundings(spec);
+  require(spec.secrets.size() <= 100 && spec.notify.size() <= 8,
+          "a job has at most 100 secrets, and notifies at most 8 places");
+  for (const std::string& name : spec.secrets) validate_secret_name(name);
   for (const AssetKind kind : asset_kinds) validate_inputs(spec, kind);
   require(!spec.resume || spec.rerun_of,
           "'resume' needs 'rerun_of', the job whose results they are");

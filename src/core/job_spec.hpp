@@ -81,6 +81,9 @@ struct JobSpec {
   bool keep_root = false;   // save what it changes in the image, however much that is
 
   Environment env;
+  Strings secrets;               // of its project, each of which becomes a variable
+  Strings notify;                // "mail", or the URL of a webhook
+  std::optional<Credits> price;  // for an hour; the server fills it in
   Params params;
   ParamStyle param_style = ParamStyle::flags;
 
@@ -109,7 +112,8 @@ BOOST_DESCRIBE_STRUCT(JobSpec, (),
                       (name, description, pool, command, script, code, folder, here, left_out, git,
                        mounts, datasets, models, rerun_of, resume, env, params, param_style, cpus,
                        memory, time, grace, save_every, retries, priority, after, flavor, image,
-                       image_needs, setup, redo_setup, keep_root, gpus, shm, processes, network))
+                       image_needs, setup, redo_setup, keep_root, gpus, shm, processes, network,
+                       secrets, notify, price))
 
 // What a job takes over from the process that submitted it. It is never shown.
 struct Inherited {
@@ -121,6 +125,7 @@ struct Inherited {
 };
 BOOST_DESCRIBE_STRUCT(Inherited, (), (environment, umask, nice, limits, passed))
 
+constexpr std::string_view notify_by_mail = "mail";
 constexpr int most_retries = 1000;
 constexpr int64_t most_processes = 4'000'000;
 constexpr int highest_priority = 1'000'000;

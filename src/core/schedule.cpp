@@ -1,100 +1,185 @@
 #include "core/schedule.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
-#include <set>
+#include <map>
+#include <span>
 #include <unordered_map>
 
+#include "core/fair_order.hpp"
+#include "core/outlook.hpp"
 #include "core/preflight.hpp"
 
 namespace sortie {
-
 namespace {
 
 using Condition = Slot::Condition;
+using For = Wait::For;
 
 constexpr Duration recheck_interval = 2s;
+// While it is not known when a waiting job can start, it may be put off by so long, once.
+constexpr Duration blind_backfill = 1h;
 
-// Gives out the devices during one pass over a queue.
-class DeviceDesk {
+// One pass over a queue.
+class Pass {
  public:
-  explicit DeviceDesk(Plan& plan) : plan_(plan) {
-    for (size_t i = 0; i < plan.slots.size(); ++i) {
-      const Slot& slot = plan.slots[i];
-      open_[i] = slot.used < one_gpu;
+  Pass(Resources free, std::vector<Slot> slots, Circumstances around)
+      : plan_{.free = free, .slots = std::move(slots)}, around_(std::move(around)) {
+    for (size_t i = 0; i < plan_.slots.size(); ++i) {
+      const Slot& slot = plan_.slots[i];
+      roomy_[i] = slot.used < one_gpu;
       unread_[i] = slot.condition == Condition::unread;
       troubled_[i] = slot.condition > Condition::unread;
       devices_.push_back(slot.device);
     }
   }
 
-  std::optional<DeviceSet> offer(const QueuedJob& job) {
-    // A long queue is mostly of jobs that ask for the same.
-    auto& refused = refused_[job.eligible];
-    if (refused.contains(job.gpus)) return std::nullopt;
-    const auto chosen = choose_devices(plan_.slots, job.eligible & open_ & ~troubled_, job.gpus);
-    if (chosen && (*chosen & unread_).none()) return chosen;
-    refused.insert(job.gpus);
-    if (chosen) {
-      plan_.reading_due = 0s;
-    } else if ((job.eligible & troubled_).any() || !has_enough(job.eligible, devices_, job.gpus)) {
-      plan_.reading_due = plan_.reading_due.value_or(recheck_interval);
+  Plan run(std::span<const QueuedJob> queue) && {
+    plan_.waiting.reserve(queue.size());
+    for (const QueuedJob* job : fair_order(queue, around_, devices_.size())) consider(*job);
+    return std::move(plan_);
+  }
+
+ private:
+  // What is kept for a job that waits, and lent to those that end by then.
+  struct Claim {
+    JobId job;
+    DeviceSet devices;
+    TimePoint until;
+  };
+
+  void consider(const QueuedJob& job) {
+    Wait wait{job.id,    For::dependency, 0,           job.after.value_or(JobId{}),
+              job.needs, job.gpus,        job.eligible};
+    if (const auto hindrance = hindrance_of(job)) {
+      wait.what = *hindrance;
+      return plan_.waiting.push_back(wait);
     }
-    // Nothing is kept for a job that waits on a repair or on someone else.
-    if (has_enough(job.eligible & ~troubled_, devices_, job.gpus)) {
-      open_ &= ~job.eligible;
-      keepers_.emplace_back(job.id, job.eligible);
+    const auto devices = job.gpus.count > 0 ? offer(job) : DeviceSet{};
+    const bool may_pass = !first_ || ends_by(job, first_->until);
+    if (devices && (*devices & unread_).none() && may_pass && job.needs.fits_in(plan_.free))
+      return start(job, *devices);
+    wait.place = ++place_;
+    if (!devices || (*devices & unread_).any()) {
+      wait_for_devices(job, devices.has_value(), wait);
+    } else {
+      wait_for_room(job, wait);
+    }
+    plan_.waiting.push_back(wait);
+  }
+
+  std::optional<For> hindrance_of(const QueuedJob& job) {
+    if (job.after) return For::dependency;
+    if (job.held) return For::last_attempt;
+    if (around_.drained) return For::drain;
+    for (const bool of_user : {true, false}) {
+      Standing* standing = standing_of(job, of_user);
+      if (standing == nullptr) continue;
+      if (standing->jobs_left <= 0) return of_user ? For::user_jobs : For::project_jobs;
+      if (job.gpus.count == 0 || job.gpus <= standing->gpus_left) continue;
+      // Or their small jobs would keep their large one waiting for ever.
+      standing->gpus_left = {};
+      return of_user ? For::user_gpus : For::project_gpus;
     }
     return std::nullopt;
   }
 
-  void give(const QueuedJob& job, const DeviceSet& chosen) {
-    plan_.devices[job.id] = chosen;
+  Standing* standing_of(const QueuedJob& job, bool of_user) {
+    auto& all = of_user ? around_.users : around_.projects;
+    const auto found = all.find(of_user ? job.owner.user.count : job.owner.project.count);
+    return found != all.end() ? &found->second : nullptr;
+  }
+
+  bool ends_by(const QueuedJob& job, TimePoint time) const {
+    return job.length && around_.now + *job.length <= time;
+  }
+
+  std::optional<DeviceSet> offer(const QueuedJob& job) {
+    DeviceSet among = job.eligible & roomy_ & ~troubled_;
+    for (const Claim& claim : claims_) {
+      if (!ends_by(job, claim.until)) among &= ~claim.devices;
+    }
+    if (among.none()) return std::nullopt;
+    // A long queue is mostly of jobs that ask for the same.
+    const auto [answer, is_new] = offers_[among].try_emplace(job.gpus);
+    if (is_new) answer->second = choose_devices(plan_.slots, among, job.gpus);
+    return answer->second;
+  }
+
+  void start(const QueuedJob& job, const DeviceSet& devices) {
+    plan_.start.push_back(job.id);
+    plan_.free = plan_.free - job.needs;
+    if (first_ || (devices & claimed_).any()) plan_.backfilled.insert(job.id);
+    const Gpus share = std::min(job.gpus, one_gpu);
+    around_.running.push_back(
+        {job.id, job.priority, job.needs, devices, share,
+         job.length ? std::optional{around_.now + *job.length} : std::nullopt});
+    for (const bool of_user : {true, false}) {
+      if (Standing* standing = standing_of(job, of_user))
+        *standing = {0, standing->jobs_left - 1, standing->gpus_left - job.gpus};
+    }
+    if (devices.none()) return;
+    plan_.devices[job.id] = devices;
+    offers_.clear();
     for (size_t i = 0; i < plan_.slots.size(); ++i) {
-      if (chosen[i]) plan_.slots[i].used += std::min(job.gpus, one_gpu);
+      if (devices[i]) roomy_[i] = (plan_.slots[i].used += share) < one_gpu;
     }
   }
 
-  // The first job for which devices are kept that this one could use; itself if there is none.
-  JobId first_waiting(const QueuedJob& job) const {
-    for (const auto& [id, kept] : keepers_) {
-      if ((kept & job.eligible).any()) return id;
-    }
-    return job.id;
+  void wait_for_devices(const QueuedJob& job, bool only_unread, Wait& wait) {
+    const auto earlier = std::ranges::find_if(
+        claims_, [&](const Claim& claim) { return (claim.devices & job.eligible).any(); });
+    wait.what = For::devices;
+    wait.other = earlier != claims_.end() ? earlier->job : job.id;
+    const auto [possible, is_new] = possible_[job.eligible].try_emplace(job.gpus);
+    if (is_new) possible->second = has_enough(job.eligible & ~troubled_, devices_, job.gpus);
+    if (only_unread) plan_.reading_due = 0s;
+    if (!possible->second || (job.eligible & troubled_).any())
+      plan_.reading_due = plan_.reading_due.value_or(recheck_interval);
+    // Nothing is kept for a job that waits on a repair or on someone else.
+    if (!possible->second || (job.eligible & ~claimed_).none()) return;
+    claims_.push_back({job.id, job.eligible, only_unread ? around_.now : foresee(job, wait)});
+    claimed_ |= job.eligible;
   }
 
- private:
-  Plan& plan_;
+  void wait_for_room(const QueuedJob& job, Wait& wait) {
+    wait.what = job.needs.cpus > plan_.free.cpus       ? For::cpus
+                : job.needs.memory > plan_.free.memory ? For::memory
+                                                       : For::turn;
+    wait.other = first_ ? first_->job : job.id;
+    if (!first_) first_ = {job.id, {}, foresee(job, wait)};
+  }
+
+  // Until when what it waits for can be lent. It may have others give way.
+  TimePoint foresee(const QueuedJob& job, Wait& wait) {
+    const Outlook outlook{job, job.eligible & ~troubled_ & ~claimed_, plan_, around_.running};
+    const auto going = around_.preempts && !first_ && !making_way_
+                           ? outlook.in_the_way()
+                           : std::vector<const RunningJob*>{};
+    for (const RunningJob* other : going) {
+      if (!other->leaving) plan_.preempt.emplace_back(other->id, job.id);
+      if (other->priority >= job.priority) continue;
+      wait.what = For::preemption;
+      wait.other = other->id;
+      making_way_ = true;
+    }
+    if (wait.what == For::preemption) return around_.now;
+    wait.start_by = outlook.start_by();
+    return wait.start_by.value_or(around_.now + blind_backfill);
+  }
+
+  Plan plan_;
+  Circumstances around_;
   std::vector<Device> devices_;
-  DeviceSet open_, unread_, troubled_;
-  std::unordered_map<DeviceSet, std::set<Gpus>> refused_;
-  std::vector<std::pair<JobId, DeviceSet>> keepers_;
+  DeviceSet roomy_, unread_, troubled_, claimed_;
+  std::vector<Claim> claims_;
+  std::optional<Claim> first_;  // of the CPUs and the memory
+  std::unordered_map<DeviceSet, std::map<Gpus, std::optional<DeviceSet>>> offers_;
+  std::unordered_map<DeviceSet, std::map<Gpus, bool>> possible_;
+  int place_ = 0;
+  bool making_way_ = false;
 };
-
-Reason explain_devices(const Wait& wait, std::span<const Slot> slots) {
-  const std::string needs = "it needs " + to_text(DeviceRequest{"", wait.gpus});
-  if (wait.eligible.none())
-    return {"waiting_for_devices", needs + ", and the pool knows of none that suits it",
-            "see 'sortie devices' and 'sortie doctor'"};
-  int free = 0;
-  bool unread = false;
-  Strings troubles;
-  for (size_t i = 0; i < slots.size(); ++i) {
-    const Slot& slot = slots[i];
-    if (!wait.eligible[i] || slot.used + std::min(wait.gpus, one_gpu) > one_gpu) continue;
-    unread |= slot.condition == Condition::unread;
-    slot.condition > Condition::unread ? troubles.push_back(slot.device.id + " " + slot.trouble)
-                                       : void(++free);
-  }
-  if (unread && wait.other == wait.job && free * Gpus::scale >= wait.gpus.count)
-    return {"checking_devices", "its devices are being checked", ""};
-  if (wait.other != wait.job)
-    troubles.insert(troubles.begin(), fmt::format("job {} goes first", wait.other.count));
-  std::string message = fmt::format("{}, and {} of the {} that suit it {} free", needs, free,
-                                    wait.eligible.count(), free == 1 ? "is" : "are");
-  for (const std::string& trouble : std::span{troubles}.first(std::min<size_t>(troubles.size(), 4)))
-    message += "; " + trouble;
-  return {"waiting_for_devices", message, "'sortie devices' shows who holds them"};
-}
 
 }  // namespace
 
@@ -115,79 +200,22 @@ void check_fits(const Resources& needs, const Resources& capacity, std::string_v
           cpus ? "cpus" : "memory"));
 }
 
+double share_of(const Resources& needs, Gpus gpus, const Resources& capacity, size_t devices) {
+  const auto part = [](int64_t taken, int64_t all) {
+    return all > 0 ? static_cast<double>(taken) / static_cast<double>(all) : 0;
+  };
+  return std::max({part(needs.cpus.count, capacity.cpus.count),
+                   part(needs.memory.count, capacity.memory.count),
+                   part(gpus.count, static_cast<int64_t>(devices) * Gpus::scale)});
+}
+
 bool goes_before(const QueuedJob& a, const QueuedJob& b) {
   return a.priority != b.priority ? a.priority > b.priority : a.id < b.id;
 }
 
-Plan schedule(Resources free, std::span<const QueuedJob> queue, std::vector<Slot> slots) {
-  using For = Wait::For;
-  Plan plan{.free = free, .slots = std::move(slots)};
-  plan.waiting.reserve(queue.size());
-  DeviceDesk desk{plan};
-  std::optional<JobId> first;
-  int place = 0;
-  for (const QueuedJob& job : queue) {
-    if (job.after) {
-      plan.waiting.push_back({job.id, For::dependency, 0, *job.after, job.needs});
-      continue;
-    }
-    if (job.held) {
-      plan.waiting.push_back({job.id, For::last_attempt, 0, {}, job.needs});
-      continue;
-    }
-    const auto devices = job.gpus.count > 0 ? desk.offer(job) : DeviceSet{};
-    if (!devices) {
-      plan.waiting.push_back({job.id, For::devices, ++place, desk.first_waiting(job), job.needs,
-                              job.gpus, job.eligible});
-    } else if (!first && job.needs.fits_in(plan.free)) {
-      plan.start.push_back(job.id);
-      plan.free = plan.free - job.needs;
-      if (devices->any()) desk.give(job, *devices);
-    } else {
-      if (!first) first = job.id;
-      For what = For::turn;
-      if (job.needs.memory > plan.free.memory) what = For::memory;
-      if (job.needs.cpus > plan.free.cpus) what = For::cpus;
-      plan.waiting.push_back({job.id, what, ++place, *first, job.needs});
-    }
-  }
-  return plan;
-}
-
-Reason explain(const Wait& wait, const Resources& free, std::span<const Slot> slots) {
-  using For = Wait::For;
-  const std::string place = wait.place == 1
-                                ? "it is next in the queue"
-                                : fmt::format("it is number {} in the queue", wait.place);
-  const std::string hint =
-      wait.place == 1
-          ? "'sortie ls' shows the jobs that hold them"
-          : fmt::format("'sortie update {} --priority N' moves it ahead", wait.job.count);
-  switch (wait.what) {
-    case For::cpus:
-      return {"waiting_for_cpus",
-              fmt::format("it needs {}, and the pool has {} free; {}", to_text(wait.needs.cpus),
-                          to_text(std::max(Cpus{}, free.cpus)), place),
-              hint};
-    case For::memory:
-      return {
-          "waiting_for_memory",
-          fmt::format("it needs {} of memory, and the pool has {} free; {}",
-                      to_text(wait.needs.memory), to_text(std::max(Bytes{}, free.memory)), place),
-          hint};
-    case For::turn:
-      return {"waiting_for_turn",
-              fmt::format("job {} goes first and is waiting for room; {}", wait.other.count, place),
-              hint};
-    case For::dependency:
-      return {"waiting_for_job", fmt::format("it waits for job {} to succeed", wait.other.count),
-              fmt::format("see 'sortie why {}'", wait.other.count)};
-    case For::devices:
-      return explain_devices(wait, slots);
-    case For::last_attempt:
-      break;
-  }
-  return {"waiting_to_retry", "it is retried once the results of its last attempt are saved", ""};
+Plan schedule(Resources free, std::span<const QueuedJob> queue, std::vector<Slot> slots,
+              Circumstances around) {
+  return Pass{free, std::move(slots), std::move(around)}.run(queue);
 }
 
 }  // namespace sortie

@@ -1,5 +1,6 @@
 #include "db/identity.hpp"
 
+#include "db/accounts.hpp"
 #include "db/session.hpp"
 
 namespace sortie::db {
@@ -9,8 +10,7 @@ Identity ensure_identity(Transaction& transaction, const std::string& administra
   if (!query_integer(transaction, "SELECT 1 FROM server")) {
     execute(transaction, "INSERT INTO server (id, store_id) VALUES (?, ?)", ServerId::make().str(),
             random_hex(8));
-    execute(transaction, "INSERT INTO users VALUES (?, ?)", first.user, administrator);
-    execute(transaction, "INSERT INTO projects VALUES (?, ?)", first.project, administrator);
+    insert_user(transaction, {.name = administrator, .admin = true, .created_at = now()});
   }
   Query query{transaction,
               "SELECT id, former, former_home, store_id, store, former_store FROM server"};
@@ -52,6 +52,7 @@ void become_backup(Transaction& transaction, const std::string& original_home) {
   execute(transaction,
           "UPDATE jobs SET held = 1 WHERE active OR id IN (SELECT job FROM runs WHERE secret IS "
           "NOT NULL)");
+  execute(transaction, "DELETE FROM outbox");
 }
 
 // Clients remember what they sent to the former server, of which this one may have less.

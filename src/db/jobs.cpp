@@ -144,16 +144,33 @@ Inherited inherited_by(Session& session, JobId id) {
   return from_json<Inherited>(query.text(0));
 }
 
+#define CHOSEN_JOBS                                                                            \
+  "AND id < ?1 AND (?4 IS NULL OR project = ?4) AND (?5 IS NULL OR user = ?5 OR project IN "   \
+  "(SELECT project FROM members WHERE user = ?5 UNION SELECT id FROM projects WHERE public)) " \
+  "ORDER BY id DESC LIMIT ?2"
+
 std::vector<JobId> search_jobs(Session& session, const JobSearch& search) {
-  if (search.active == true) {
-    return read_ids({session,
-                     "SELECT id FROM jobs WHERE active AND id < ? ORDER BY id DESC LIMIT ?",
-                     search.before, search.limit});
-  }
-  return read_ids(
-      {session,
-       "SELECT id FROM jobs WHERE NOT removed AND active <= ? AND id < ? ORDER BY id DESC LIMIT ?",
-       int64_t{!search.active}, search.before, search.limit});
+  // Each form has its own index.
+  const char* sql =
+      search.active == true ? "SELECT id FROM jobs WHERE active AND ?6 = ?6 AND (?3 IS NULL OR "
+                              "user = ?3) " CHOSEN_JOBS
+      : search.user
+          ? "SELECT id FROM jobs WHERE NOT removed AND active <= ?6 AND user = ?3 " CHOSEN_JOBS
+          : "SELECT id FROM jobs WHERE NOT removed AND active <= ?6 " CHOSEN_JOBS;
+  return read_ids({session, sql, search.before, search.limit, search.user, search.project,
+                   search.reader, int64_t{!search.active}});
+}
+
+std::map<State, int64_t> count_active_jobs(Session& session) {
+  std::map<State, int64_t> counts;
+  Query query{session,
+              "SELECT json_extract(status, '$.state'), count(*) FROM jobs WHERE active GROUP BY 1"};
+  while (query.step()) counts[enum_named<State>(query.text(0)).value()] = query.integer(1);
+  return counts;
+}
+
+int64_t count_submitted_jobs(Session& session) {
+  return query_integer(session, "SELECT seq FROM sqlite_sequence WHERE name = 'jobs'").value_or(0);
 }
 
 Job describe_job(Session& session, JobRow row) {

@@ -57,9 +57,15 @@ struct JobSearch {
   std::optional<bool> active;  // whether the state is not final
   JobId before{INT64_MAX};
   int64_t limit = INT64_MAX;
+  std::optional<UserId> user;
+  std::optional<ProjectId> project;
+  std::optional<UserId> reader;  // only those that they may see
 };
 // The newest first.
 std::vector<JobId> search_jobs(Session& session, const JobSearch& search);
+
+std::map<State, int64_t> count_active_jobs(Session& session);
+int64_t count_submitted_jobs(Session& session);
 
 // As the API shows it, but for the reason of a queued one.
 Job describe_job(Session& session, JobRow row);

@@ -184,7 +184,144 @@ CREATE TABLE job_images (
 CREATE INDEX job_images_by_job ON job_images (job);
 )sql";
 
-constexpr std::array steps{version_1, version_2, version_3, version_4};
+constexpr const char* version_5 = R"sql(
+ALTER TABLE users ADD COLUMN project INTEGER NOT NULL DEFAULT 1;
+ALTER TABLE users ADD COLUMN email TEXT;
+ALTER TABLE users ADD COLUMN admin INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE users ADD COLUMN disabled INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE users ADD COLUMN password TEXT;                     -- Argon2id
+ALTER TABLE users ADD COLUMN unix_user TEXT;                    -- UnixAccount
+ALTER TABLE users ADD COLUMN quota TEXT NOT NULL DEFAULT '{}';  -- Quota
+ALTER TABLE users ADD COLUMN cache INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE users ADD COLUMN created_at INTEGER NOT NULL DEFAULT 0;
+UPDATE users SET admin = 1;
+CREATE UNIQUE INDEX users_by_email ON users (email);
+
+ALTER TABLE projects ADD COLUMN description TEXT NOT NULL DEFAULT '';
+ALTER TABLE projects ADD COLUMN public INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE projects ADD COLUMN personal INTEGER NOT NULL DEFAULT 1;
+ALTER TABLE projects ADD COLUMN creator INTEGER NOT NULL DEFAULT 1;
+ALTER TABLE projects ADD COLUMN forked_from TEXT;
+ALTER TABLE projects ADD COLUMN quota TEXT NOT NULL DEFAULT '{}';  -- Quota
+ALTER TABLE projects ADD COLUMN created_at INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE projects ADD COLUMN removed INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE projects ADD COLUMN repository INTEGER NOT NULL DEFAULT 0;  -- its size
+ALTER TABLE projects ADD COLUMN stored INTEGER NOT NULL DEFAULT 0;      -- that of its packs
+CREATE INDEX projects_by_creator ON projects (creator);
+UPDATE projects SET stored = (SELECT total(size) FROM packs WHERE project = projects.id);
+CREATE TRIGGER pack_added AFTER INSERT ON packs
+  BEGIN UPDATE projects SET stored = stored + new.size WHERE id = new.project; END;
+CREATE TRIGGER pack_deleted AFTER DELETE ON packs
+  BEGIN UPDATE projects SET stored = stored - old.size WHERE id = old.project; END;
+CREATE INDEX jobs_by_user ON jobs (user);
+
+CREATE TABLE members (
+  project INTEGER NOT NULL REFERENCES projects,
+  user INTEGER NOT NULL REFERENCES users,
+  role INTEGER NOT NULL,  -- 0 for a viewer, 1 for a member, 2 for an owner
+  PRIMARY KEY (project, user)
+) WITHOUT ROWID;
+INSERT INTO members SELECT id, 1, 2 FROM projects;
+CREATE TABLE tokens (
+  digest BLOB PRIMARY KEY,
+  user INTEGER NOT NULL REFERENCES users,
+  name TEXT NOT NULL,
+  created_at INTEGER NOT NULL,
+  expires_at INTEGER,
+  used_at INTEGER,
+  UNIQUE (user, name)
+) WITHOUT ROWID;
+CREATE TABLE sign_ups (
+  email TEXT PRIMARY KEY,
+  name TEXT NOT NULL,
+  password TEXT NOT NULL,
+  code BLOB NOT NULL,
+  expires_at INTEGER NOT NULL,
+  tries INTEGER NOT NULL
+) WITHOUT ROWID;
+CREATE TABLE audit (
+  id INTEGER PRIMARY KEY,
+  time INTEGER NOT NULL,
+  user TEXT NOT NULL,
+  address TEXT NOT NULL,
+  action TEXT NOT NULL,
+  subject TEXT NOT NULL,
+  outcome TEXT NOT NULL
+);
+CREATE TABLE secrets (
+  project INTEGER NOT NULL REFERENCES projects,
+  name TEXT NOT NULL,
+  sealed TEXT NOT NULL,
+  user TEXT NOT NULL,
+  updated_at INTEGER NOT NULL,
+  PRIMARY KEY (project, name)
+) WITHOUT ROWID;
+CREATE TABLE links (
+  project INTEGER NOT NULL REFERENCES projects,
+  kind INTEGER NOT NULL,
+  name TEXT NOT NULL,
+  source INTEGER NOT NULL REFERENCES projects,
+  source_name TEXT NOT NULL,
+  PRIMARY KEY (project, kind, name)
+) WITHOUT ROWID;
+
+-- Amounts are millionths of a credit.
+CREATE TABLE transfers (
+  id INTEGER PRIMARY KEY,
+  key TEXT UNIQUE,
+  time INTEGER NOT NULL,
+  kind TEXT NOT NULL,
+  source TEXT NOT NULL,
+  target TEXT NOT NULL,
+  amount INTEGER NOT NULL CHECK (amount >= 0),
+  job INTEGER,
+  note TEXT NOT NULL
+);
+CREATE INDEX transfers_by_source ON transfers (source);
+CREATE INDEX transfers_by_target ON transfers (target, kind, time);
+CREATE TABLE balances (account TEXT PRIMARY KEY, amount INTEGER NOT NULL) WITHOUT ROWID;
+CREATE TABLE holds (
+  job INTEGER PRIMARY KEY REFERENCES jobs,
+  user INTEGER NOT NULL,
+  payer INTEGER NOT NULL,
+  price INTEGER NOT NULL,
+  free_seconds INTEGER NOT NULL
+);
+CREATE INDEX holds_of_free_time ON holds (user) WHERE free_seconds > 0;
+CREATE TABLE usage (
+  job INTEGER NOT NULL,
+  attempt INTEGER NOT NULL,
+  user INTEGER NOT NULL,
+  project INTEGER NOT NULL,
+  ended_at INTEGER NOT NULL,
+  seconds INTEGER NOT NULL,
+  free_seconds INTEGER NOT NULL,
+  cpus INTEGER NOT NULL,  -- in thousandths, as are the next two
+  gpus INTEGER NOT NULL,
+  weight INTEGER NOT NULL,
+  cost INTEGER NOT NULL,
+  PRIMARY KEY (ended_at, job, attempt)
+) WITHOUT ROWID;
+
+CREATE TABLE drains (
+  pool TEXT NOT NULL,
+  device TEXT NOT NULL,  -- empty for the whole pool
+  reason TEXT NOT NULL,
+  PRIMARY KEY (pool, device)
+) WITHOUT ROWID;
+CREATE TABLE outbox (
+  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  target TEXT NOT NULL,
+  subject TEXT NOT NULL,
+  body TEXT NOT NULL,
+  project INTEGER,
+  job INTEGER,
+  tries INTEGER NOT NULL,
+  due INTEGER NOT NULL
+);
+)sql";
+
+constexpr std::array steps{version_1, version_2, version_3, version_4, version_5};
 
 }  // namespace
 

@@ -56,6 +56,12 @@ class Query {
   bool is_null(int column) const;
   int64_t integer(int column) const;
   std::string text(int column) const;
+  std::optional<std::string> maybe_text(int column) const {
+    return is_null(column) ? std::nullopt : std::optional{text(column)};
+  }
+  std::optional<TimePoint> maybe_time(int column) const {
+    return is_null(column) ? std::nullopt : std::optional{time(column)};
+  }
   Digest digest(int column) const { return Digest::from_bytes(text(column)); }
   TimePoint time(int column) const { return TimePoint{Duration{integer(column)}}; }
 

@@ -1,5 +1,6 @@
 #include "http/client.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "base/error.hpp"
@@ -9,7 +10,8 @@ namespace sortie::http {
 
 const Head& Client::request(std::string_view method, std::string_view target, Fields fields,
                             std::string_view body) {
-  fields.emplace_back("Host", "localhost");
+  if (std::ranges::count(fields, "Host", &Fields::value_type::first) == 0)
+    fields.emplace_back("Host", "localhost");
   if (method != "GET") fields.emplace_back("Content-Length", std::to_string(body.size()));
   std::string start = fmt::format("{} {} HTTP/1.1\r\n", method, target);
   append_fields(start, fields);

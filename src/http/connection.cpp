@@ -94,7 +94,7 @@ std::optional<Connection::Wait> Connection::receive() {
     return Wait{For::socket, step.wait, timed};
   }
   if (phase_ == Phase::draining) {
-    drained_ += step.count;
+    drained_ += std::max<size_t>(step.count, 16 * KiB);
   } else {
     in_.append(buffer.data(), step.count);
   }
@@ -105,11 +105,16 @@ std::optional<Connection::Wait> Connection::receive() {
 // False if it needs more bytes.
 bool Connection::parse() {
   try {
+    refuse_if_slow();
     const size_t used = parser_->feed(in_);
     in_.erase(0, used);
     if (parser_->has_head() && !admission_) admit();
-    if (admission_ && parser_->body.size() > admission_->body_limit) {
+    if (admission_ && absorbed_ + parser_->body.size() > admission_->body_limit) {
       throw too_large(admission_->body_limit);
+    }
+    if (admission_ && admission_->absorb) {
+      absorbed_ += parser_->body.size();
+      admission_->absorb(std::exchange(parser_->body, {}));
     }
     if (!parser_->done()) return used > 0;
     begin_reply(admission_->answer(std::exchange(parser_->body, {})));
@@ -119,10 +124,19 @@ bool Connection::parse() {
   return true;
 }
 
+// One that trickles in would keep its connection for ever.
+void Connection::refuse_if_slow() {
+  if (in_.empty() || peer_.user) return;
+  if (!request_began_) request_began_ = Steady::now();
+  const auto kibibytes = static_cast<int64_t>(absorbed_ + parser_->body.size()) / KiB;
+  if (Steady::now() > *request_began_ + (admission_ ? 30s + 1s * kibibytes : 5s))
+    throw Error{Code::too_slow, "the request arrives too slowly"};
+}
+
 void Connection::admit() {
   admission_ = handler_.admit(parser_->head, peer_, peer_.loopback || stream_.encrypted());
   if (parser_->content_length > admission_->body_limit) throw too_large(admission_->body_limit);
-  parser_->body.reserve(parser_->content_length.value_or(0));
+  if (!admission_->absorb) parser_->body.reserve(parser_->content_length.value_or(0));
   if (!parser_->done() && lowercase(parser_->head.field("expect")) == "100-continue") {
     out_ = "HTTP/1.1 100 Continue\r\n\r\n";
   }
@@ -167,6 +181,8 @@ void Connection::pull() {
 
 void Connection::end_reply() {
   admission_.reset();
+  absorbed_ = 0;
+  request_began_.reset();
   parser_ = Parser::for_request();
   phase_ = keep_alive_ ? Phase::request : Phase::draining;
   // Closing with a request unread would reset the connection, and the reply with it.

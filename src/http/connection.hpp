@@ -36,6 +36,7 @@ class Connection {
   std::optional<Wait> receive();
   bool parse();
   void admit();
+  void refuse_if_slow();
   void begin_reply(Reply reply);
   void pull();
   void end_reply();
@@ -50,6 +51,8 @@ class Connection {
   std::string in_, out_;
   size_t sent_ = 0;
   size_t drained_ = 0;
+  size_t absorbed_ = 0;
+  std::optional<Steady::time_point> request_began_;
   std::unique_ptr<Parser> parser_;
   std::optional<Admission> admission_;
   std::unique_ptr<Feed> feed_;

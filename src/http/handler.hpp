@@ -38,6 +38,8 @@ struct Reply {
 struct Admission {
   size_t body_limit = 0;
   std::function<Reply(std::string body)> answer;
+  std::function<void(std::string_view)>
+      absorb;  // if set, it takes the body as that comes, and the answer gets none
 };
 
 // Called from many threads.

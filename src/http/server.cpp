@@ -10,9 +10,11 @@
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/strand.hpp>
 #include <list>
+#include <map>
 #include <thread>
 
 #include "http/connection.hpp"
+#include "http/socket.hpp"
 
 namespace sortie::http {
 namespace {
@@ -25,11 +27,30 @@ using Timer = asio::basic_waitable_timer<Steady, asio::wait_traits<Steady>, Stra
 
 constexpr auto request_patience = 30s;
 
+// Keeps one other machine from taking all descriptors.
+class Seats {
+ public:
+  // Empty if it has too many. It may outlive this.
+  std::shared_ptr<int> take(const Peer& peer) {
+    if (peer.loopback) return std::make_shared<int>();
+    if (taken_.size() > 4096)
+      std::erase_if(taken_, [](const auto& each) { return each.second.use_count() == 1; });
+    std::shared_ptr<int>& own = taken_[peer.address];
+    if (!own) own = std::make_shared<int>();
+    return own.use_count() <= 2000 ? own : nullptr;
+  }
+
+ private:
+  std::map<std::string, std::shared_ptr<int>> taken_;
+};
+
 // Runs a connection whenever its socket or its feed has news. Its pending waits own it.
 class Driver : public std::enable_shared_from_this<Driver> {
  public:
-  Driver(asio::io_context& context, Fd socket, Handler& handler, const TlsIdentity* tls)
-      : strand_(context.get_executor()),
+  Driver(asio::io_context& context, Fd socket, Handler& handler, const TlsIdentity* tls,
+         std::shared_ptr<int> seat)
+      : seat_(std::move(seat)),
+        strand_(context.get_executor()),
         connection_(std::in_place, std::move(socket), handler, tls),
         descriptor_(strand_, connection_->fd()),
         timer_(strand_) {}
@@ -85,6 +106,7 @@ class Driver : public std::enable_shared_from_this<Driver> {
     if (Steady::now() - opened_ > 50ms) malloc_trim(0);
   }
 
+  std::shared_ptr<int> seat_;
   Strand strand_;
   std::optional<Connection> connection_;
   Descriptor descriptor_;  // borrows the connection's socket
@@ -112,7 +134,9 @@ class Acceptor {
  private:
   void accept_all() {
     while (Fd socket = accept_from(listener_.native_handle())) {
-      std::make_shared<Driver>(context_, std::move(socket), handler_, tls_)->start();
+      if (auto seat = seats_.take(peer_of(socket.get())))
+        std::make_shared<Driver>(context_, std::move(socket), handler_, tls_, std::move(seat))
+            ->start();
     }
     if (errno == EAGAIN || errno == ECONNABORTED) return wait();
     // Out of descriptors or memory: the backlog keeps the clients until some are free.
@@ -125,6 +149,7 @@ class Acceptor {
   asio::io_context& context_;
   Descriptor listener_;
   Timer pause_;
+  Seats seats_;
   Handler& handler_;
   const TlsIdentity* tls_;
 };

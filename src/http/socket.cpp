@@ -3,7 +3,9 @@
 #include <arpa/inet.h>
 #include <ifaddrs.h>
 #include <net/if.h>
+#include <netdb.h>
 #include <netinet/tcp.h>
+#include <nss.h>
 #include <poll.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -119,6 +121,23 @@ std::string Address::str() const {
   return contains(ip, ":") ? fmt::format("[{}]:{}", ip, port) : fmt::format("{}:{}", ip, port);
 }
 
+std::vector<Address> resolve(const std::string& host, int port) {
+  // A static program can load none of the machine's own modules for names.
+  static const int built_in = __nss_configure_lookup("hosts", "files dns");
+  addrinfo wanted{}, *found = nullptr;
+  wanted.ai_socktype = SOCK_STREAM;
+  if (const int problem = getaddrinfo(host.c_str(), nullptr, &wanted, &found);
+      problem != 0 || built_in != 0)
+    throw Error{problem == EAI_AGAIN ? Code::unreachable : Code::invalid,
+                fmt::format("cannot find the host {}: {}", quote(host), gai_strerror(problem))}
+        .hint("check the address");
+  std::vector<Address> all;
+  for (const addrinfo* each = found; each != nullptr; each = each->ai_next)
+    all.push_back({ip_text(*each->ai_addr), port});
+  freeaddrinfo(found);
+  return all;
+}
+
 Fd connect_unix(const std::string& path) {
   const SocketAddress address = unix_address(path);
   Fd socket = make_socket(address, 0);  // blocks while the backlog is full
@@ -179,7 +198,8 @@ Peer peer_of(int socket) {
   if (getpeername(socket, &other.any, &other.length) != 0) return {};
   if (other.any.sa_family != AF_UNIX) {
     const std::string ip = ip_text(other.any);
-    return {.loopback = ip.starts_with("127.") || ip.starts_with("::ffff:127.") || ip == "::1"};
+    return {.loopback = ip.starts_with("127.") || ip.starts_with("::ffff:127.") || ip == "::1",
+            .address = ip.starts_with("::ffff:") ? ip.substr(7) : ip};
   }
   ucred credentials{};
   socklen_t length = sizeof credentials;

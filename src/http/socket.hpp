@@ -18,6 +18,9 @@ struct Address {
   std::string str() const;
 };
 
+// A name or a numeric address; never none.
+std::vector<Address> resolve(const std::string& host, int port);
+
 // The path of a Unix socket may have any length.
 Fd connect_unix(const std::string& path);
 Fd connect_tcp(const Address& address, Duration patience);
@@ -34,6 +37,7 @@ std::vector<Address> addresses_of(int listener);
 struct Peer {
   std::optional<uid_t> user;  // of a Unix socket
   bool loopback = false;
+  std::string address;  // empty for a Unix socket
 };
 Peer peer_of(int socket);
 

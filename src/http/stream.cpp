@@ -7,38 +7,10 @@
 #include <sys/socket.h>
 
 #include "base/error.hpp"
+#include "http/tls.hpp"
 
 namespace sortie::http {
 namespace {
-
-Error tls_error(Code code, std::string_view action) {
-  const char* cause = ERR_reason_error_string(ERR_get_error());
-  ERR_clear_error();
-  return {code,
-          fmt::format("{}: {}", action, cause != nullptr ? cause : "the connection was lost")};
-}
-
-std::shared_ptr<SSL_CTX> make_context() {
-  // The machine's OpenSSL settings may name modules that a static program cannot load.
-  OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG, nullptr);
-  std::shared_ptr<SSL_CTX> context{SSL_CTX_new(TLS_method()), SSL_CTX_free};
-  if (!context) throw tls_error(Code::system, "cannot set up TLS");
-  SSL_CTX_set_min_proto_version(context.get(), TLS1_3_VERSION);
-  SSL_CTX_set_mode(context.get(), SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_RELEASE_BUFFERS |
-                                      SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
-  SSL_CTX_set_options(context.get(), SSL_OP_IGNORE_UNEXPECTED_EOF);
-  return context;
-}
-
-Digest fingerprint_of(const X509* certificate) {
-  unsigned char* encoded = nullptr;
-  const int length = certificate != nullptr ? i2d_X509(certificate, &encoded) : 0;
-  if (length <= 0) return {};
-  const Digest digest =
-      Digest::of({{reinterpret_cast<char*>(encoded), static_cast<size_t>(length)}});
-  OPENSSL_free(encoded);
-  return digest;
-}
 
 Stream::Step socket_step(ssize_t result, short event) {
   if (result >= 0) return {static_cast<size_t>(result)};
@@ -47,29 +19,6 @@ Stream::Step socket_step(ssize_t result, short event) {
 }
 
 }  // namespace
-
-TlsIdentity TlsIdentity::generate() {
-  TlsIdentity identity;
-  identity.context_ = make_context();
-  const std::shared_ptr<EVP_PKEY> key{EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"),
-                                      EVP_PKEY_free};
-  const std::shared_ptr<X509> owned{X509_new(), X509_free};
-  X509* certificate = owned.get();
-  X509_NAME* name = X509_get_subject_name(certificate);
-  X509_NAME_add_entry_by_txt(name, "CN", MBSTRING_ASC,
-                             reinterpret_cast<const unsigned char*>("sortied"), -1, -1, 0);
-  X509_set_issuer_name(certificate, name);
-  X509_gmtime_adj(X509_getm_notBefore(certificate), -86400);
-  X509_gmtime_adj(X509_getm_notAfter(certificate), 3650L * 86400);
-  if (!key || X509_set_pubkey(certificate, key.get()) != 1 ||
-      X509_sign(certificate, key.get(), EVP_sha256()) <= 0 ||
-      SSL_CTX_use_certificate(identity.context_.get(), certificate) != 1 ||
-      SSL_CTX_use_PrivateKey(identity.context_.get(), key.get()) != 1) {
-    throw tls_error(Code::system, "cannot make a certificate");
-  }
-  identity.fingerprint_ = fingerprint_of(certificate);
-  return identity;
-}
 
 void Stream::start_tls(ssl_ctx_st* context) {
   tls_.reset(SSL_new(context), SSL_free);

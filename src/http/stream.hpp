@@ -4,17 +4,25 @@
 
 #include "base/digest.hpp"
 #include "base/fd.hpp"
+#include "base/text.hpp"
 
 struct ssl_st;
 struct ssl_ctx_st;
+struct x509_st;
 
 namespace sortie::http {
 
-// A key and a self-signed certificate that live as long as the server. Clients know it by its
-// fingerprint, so no authority and no host name is involved.
+// A certificate with its key.
 class TlsIdentity {
  public:
-  static TlsIdentity generate();
+  // One that it signs itself, for localhost and these. Clients know it by its fingerprint.
+  static TlsIdentity generate(const Strings& hosts = {});
+  // From files in PEM. Throws Code::invalid.
+  static TlsIdentity load(const std::string& certificate, const std::string& key);
+
+  // In PEM.
+  std::string certificate() const;
+  std::string key() const;
   const Digest& fingerprint() const { return fingerprint_; }
 
  private:
@@ -37,6 +45,17 @@ class Stream {
   void accept_tls(const TlsIdentity& identity);
   // Shakes hands, and refuses any certificate but the expected one.
   void connect_tls(const Digest& fingerprint, Steady::time_point deadline);
+  struct Certificate {
+    Digest fingerprint;
+    std::string pem;
+    std::optional<std::string>
+        doubt;  // why the machine's authorities do not vouch for it and the host
+  };
+  // Shakes hands, and leaves the judgement to the caller. Asking the authorities takes a tenth of a
+  // second.
+  Certificate connect_tls(const std::string& host, bool ask_authorities,
+                          Steady::time_point deadline);
+
   bool encrypted() const { return tls_ != nullptr; }
   int fd() const { return socket_.get(); }
 

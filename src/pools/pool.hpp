@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/checkup.hpp"
+#include "core/confinement.hpp"
 #include "core/device.hpp"
 #include "core/image.hpp"
 #include "core/job_spec.hpp"
@@ -17,7 +18,8 @@ struct Launch {
   AttemptId attempt;
   std::string token;
   bool collect = false;    // the runner only saves what a dead one left
-  bool contained = false;  // the job has an image
+  bool contained = false;  // the job has an image, or is confined
+  std::optional<HostUser> host_user;
 };
 
 // A place where runners run. A job is stopped through its runner, not here.
@@ -43,6 +45,8 @@ class Pool {
   // Removes the copies of all other snapshots that no job uses, and returns their size.
   virtual Bytes drop_inputs_but(const std::set<Digest>& kept) = 0;
 
+  // Empties a user's SORTIE_CACHE_DIR.
+  virtual void clear_cache(UserId user) = 0;
   // Starts a runner, unless one is alive for that attempt.
   virtual void launch(const Launch& launch) = 0;
   // Ends and removes all that an attempt has.

@@ -35,6 +35,17 @@ Environment starting_environment(const api::Assignment& job) {
   for (const auto& [name, value] : given_variables(job)) environment[name] = value;
   environment.emplace("PATH", job.image ? search_path_in_image : default_search_path);
   environment.emplace("PYTHONUNBUFFERED", "1");
+  for (const auto& [name, value] : job.secrets) environment[name] = value;
+  if (job.confinement) {
+    for (const auto& [name, folder] :
+         {std::pair{"HF_HOME", "huggingface"}, {"PIP_CACHE_DIR", "pip"}, {"TORCH_HOME", "torch"}})
+      environment.emplace(name, join_path(cache_folder_in_image(), folder));
+    if (!job.image)
+      environment.insert({{"HOME", job.confinement->home},
+                          {"USER", job.confinement->user},
+                          {"LOGNAME", job.confinement->user},
+                          {"LANG", "C.UTF-8"}});
+  }
   if (job.image) environment.emplace("HOME", job.image->home);
   for (const char* name : {"HOME", "LANG"}) {
     const auto own =
@@ -60,12 +71,13 @@ Environment environment_for(const api::Ticket& ticket, const api::Assignment& jo
   environment["SORTIE_DATASET_DIR"] = workspace.as_seen(workspace.input_folder(AssetKind::dataset));
   environment["SORTIE_MODEL_DIR"] = workspace.as_seen(workspace.input_folder(AssetKind::model));
   environment["SORTIE_METRICS_FILE"] = workspace.as_seen(workspace.metrics_file());
-  if (!job.image) environment[api::job_home_variable] = ticket.home;
-  environment["SORTIE_CACHE_DIR"] =
-      job.image ? cache_folder_in_image() : NodeFolder{ticket.node_folder}.cache(job.owner.user);
+  if (!job.contained()) environment[api::job_home_variable] = ticket.home;
+  environment["SORTIE_CACHE_DIR"] = job.contained()
+                                        ? cache_folder_in_image()
+                                        : NodeFolder{ticket.node_folder}.cache(job.owner.user);
   environment["SORTIE_NODE_RANK"] = std::to_string(ticket.node);
   environment["SORTIE_NUM_NODES"] = std::to_string(job.nodes);
-  show_devices(environment, job.devices, job.hiding, job.image.has_value());
+  show_devices(environment, job.devices, job.hiding, job.contained());
   return environment;
 }
 
@@ -136,6 +148,7 @@ Command setup_command(const api::Ticket& ticket, api::Assignment job, const Work
   job.spec.script = job.spec.setup;
   job.spec.network = true;
   job.devices.clear();
+  job.secrets.clear();
   for (const auto& entry : job.inherited.environment) {
     if (lowercase(entry.first).ends_with("_proxy")) job.spec.env.insert(entry);
   }

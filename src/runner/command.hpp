@@ -16,7 +16,8 @@ Environment given_variables(const api::Assignment& job);
 Command command_for(const api::Ticket& ticket, const api::Assignment& job,
                     const Workspace& workspace, Strings& notices);
 
-// The same for its setup in an image, which has the network, the caller's proxies and no devices.
+// The same for its setup in an image, which has the network, the caller's proxies, and no devices
+// or secrets.
 Command setup_command(const api::Ticket& ticket, api::Assignment job, const Workspace& workspace);
 
 // What SORTIE_CACHE_DIR names there.

@@ -13,8 +13,10 @@
 #include "base/files.hpp"
 #include "base/program.hpp"
 #include "runner/init_process.hpp"
+#include "sandbox/host_user.hpp"
 #include "sandbox/init.hpp"
 #include "sandbox/namespaces.hpp"
+#include "sandbox/network.hpp"
 #include "sandbox/restraints.hpp"
 
 namespace sortie {
@@ -70,14 +72,52 @@ struct Trial {
 };
 
 // An empty image will do, since init is mounted into it, and ends when the runner hangs up.
-Trial try_container(const std::string& parent, const std::string& runtime, bool overlay) {
+Trial try_container(const std::string& parent, Container container, bool overlay) {
   const TemporaryFolder folder{parent};
-  Container container{.bundle = folder.path() + "/bundle", .runtime = runtime, .shm = {MiB}};
+  container.bundle = folder.path() + "/bundle";
+  container.shm = {MiB};
   if (overlay) make_folders(container.layers.emplace_back(folder.path() + "/layer"), 0755);
   InitProcess init{container, {}, false};
   init.socket.close();
   if (!wait_for(init.output[0].get(), POLLIN, Steady::now() + 10s)) init.kill();
   return {init.end(), init.complaint()};
+}
+
+void examine_confinement(const std::string& folder, const api::MachineSettings& settings,
+                         bool nested, std::vector<Finding>& findings) {
+  const Confinement confinement;
+  const Strings runtimes = find_runtimes(settings.runtime);
+  const auto attempt = [&](const std::string& helper) {
+    Trial trial{1, no_runtime(settings.runtime).what()};
+    for (const std::string& runtime : runtimes) {
+      if (trial.status != 0)
+        trial = try_container(folder,
+                              {.runtime = runtime,
+                               .confinement = &confinement,
+                               .nested = nested,
+                               .network_helper = helper},
+                              false);
+    }
+    return trial;
+  };
+  if (const Trial trial = attempt(""); trial.status != 0)
+    return findings.push_back({"confinement", Health::problem,
+                               "no job can be confined, so all are refused: " + trial.complaint,
+                               "install crun or runc, and allow user namespaces"});
+  findings.push_back(
+      {"confinement", Health::ok,
+       nested ? "jobs run as ids that no account has, or as their mapped Unix users"
+              : "jobs run as the server's own user, in namespaces that hide its files"});
+  std::string complaint = "neither pasta nor slirp4netns is installed";
+  for (const std::string& helper : find_network_helpers()) {
+    const Trial trial = attempt(helper);
+    if (trial.status == 0)
+      return findings.push_back(
+          {"network", Health::ok, fmt::format("jobs reach it through {}", printable(helper))});
+    complaint = trial.complaint;
+  }
+  findings.push_back({"network", Health::warning, "jobs have none: " + complaint,
+                      "install passt or slirp4netns, and let everyone open /dev/net/tun"});
 }
 
 void examine_runtimes(const std::string& folder, const api::MachineSettings& settings,
@@ -90,14 +130,14 @@ void examine_runtimes(const std::string& folder, const api::MachineSettings& set
   bool overlay = true, works = false;
   const size_t first = findings.size();
   for (const std::string& runtime : runtimes) {
-    Trial trial = try_container(folder, runtime, overlay);
+    Trial trial = try_container(folder, {.runtime = runtime}, overlay);
     if (overlay && WIFEXITED(trial.status) && WEXITSTATUS(trial.status) == status_no_overlay) {
       findings.push_back({"layers", Health::warning,
                           fmt::format("each job copies its whole image ({})", trial.complaint),
                           "put 'store' in server.yaml on a local disk; an ordinary user also needs "
                           "Linux 5.11 or newer"});
       overlay = false;
-      trial = try_container(folder, runtime, overlay);
+      trial = try_container(folder, {.runtime = runtime}, overlay);
     }
     works |= trial.status == 0;
     findings.push_back(
@@ -116,13 +156,18 @@ void examine_runtimes(const std::string& folder, const api::MachineSettings& set
 }  // namespace
 
 Checkup examine_machine(const std::string& folder, const api::MachineSettings& settings) {
+  umask(022);
   Checkup checkup{{examine_limits(settings), examine_namespaces(), examine_shared_memory()}};
   try {
+    if (settings.usual_user) become_host_user(*settings.usual_user);
     become_root();
     checkup.findings.push_back(examine_users());
     examine_runtimes(folder, settings, checkup.findings);
+    if (settings.confines)
+      examine_confinement(folder, settings, settings.usual_user.has_value(), checkup.findings);
   } catch (const Error& error) {
-    checkup.findings.push_back({"containers", Health::warning, error.what(), error.hint()});
+    checkup.findings.push_back({"containers", settings.confines ? Health::problem : Health::warning,
+                                error.what(), error.hint()});
   }
   return checkup;
 }

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <span>
+#include <sstream>
 
 #include "api/transfer.hpp"
 #include "base/files.hpp"
@@ -14,6 +15,8 @@
 #include "runner/command.hpp"
 #include "sandbox/mounts.hpp"
 #include "sandbox/namespaces.hpp"
+#include "sandbox/network.hpp"
+#include "sandbox/system_root.hpp"
 #include "snapshot/layer.hpp"
 
 namespace sortie {
@@ -34,6 +37,17 @@ bool needs_newer_driver(const ImageContent& image, const Device& device) {
   return wanted && own && wanted->parts[0] > own->parts[0];
 }
 
+// Who root of this process's user namespace is on the machine.
+std::pair<uint32_t, uint32_t> ids_outside(const api::Ticket& ticket) {
+  if (ticket.host_user) return {ticket.host_user->uid, ticket.host_user->gid};
+  const auto outside = [](const char* map) {
+    unsigned inside = 0, id = 0;
+    std::istringstream{read_file(map).value_or("")} >> inside >> id;
+    return id != 0 ? id : 1000;
+  };
+  return {outside("/proc/self/uid_map"), outside("/proc/self/gid_map")};
+}
+
 void add_to_search(Environment& environment, const std::string& name, const std::string& folder) {
   if (folder.empty()) return;
   std::string& search = environment[name];
@@ -42,15 +56,16 @@ void add_to_search(Environment& environment, const std::string& name, const std:
 
 }  // namespace
 
-Enclosure::Enclosure(const api::Ticket& ticket, const api::Assignment& job, ImageContent image,
-                     std::string_view name, InputSurroundings around)
+Enclosure::Enclosure(const api::Ticket& ticket, const api::Assignment& job,
+                     std::optional<ImageContent> image, std::string_view name,
+                     InputSurroundings around)
     : ticket_(ticket),
       job_(job),
       image_(std::move(image)),
       folder_(NodeFolder{ticket.node_folder}.run(ticket.attempt, name)),
       around_(std::move(around)) {
   try {
-    copies_ = take_layers(ticket, job, image_, around_);
+    if (image_) copies_ = take_layers(ticket, job, *image_, around_);
     for (const InputCache::Copy& copy : copies_) container_.layers.push_back(copy.path());
   } catch (const Error& error) {
     if (error.code() != Code::unsupported) throw;
@@ -68,7 +83,7 @@ void Enclosure::give_up_overlay(std::string_view why) {
 
 void Enclosure::copy_whole_image() const {
   around_.wait({"copying_image", "its image is being copied", ""}, 0s);
-  const Digest& root = image_.layers.back().root;
+  const Digest& root = image_.value().layers.back().root;
   api::RemoteSource source{around_.client, ticket_.job, root};
   Download download{source, around_.progress};
   make_folders(container_.root(), 0755);
@@ -97,15 +112,68 @@ void Enclosure::describe_container(Command& command, const Workspace& workspace,
   command.lone_root = !has_many_users();
   if (command.lone_root)
     command.environment.emplace("APT_CONFIG", join_path(own_folder_in_image, "apt.conf"));
+  if (job_.confinement) confine(command);
   if (devices.empty()) return;
 
-  const ContainerEdits& edits = container_.devices = edits_for(devices, job_.machine.cdi);
+  ContainerEdits& edits = container_.devices = edits_for(devices, job_.machine.cdi);
+  // The machine's own folders have the driver already.
+  if (!image_) edits = {.nodes = edits.nodes, .notices = edits.notices};
   std::ranges::copy(edits.notices, std::back_inserter(notices_));
   for (const auto& [name, value] : edits.environment) command.environment[name] = value;
-  if (!edits.library_folder.empty() && needs_newer_driver(image_, devices.front()))
+  if (!edits.library_folder.empty() && image_ && needs_newer_driver(*image_, devices.front()))
     add_to_search(command.environment, "LD_LIBRARY_PATH", "/usr/local/cuda/compat");
   add_to_search(command.environment, "LD_LIBRARY_PATH", edits.library_folder);
   add_to_search(command.environment, "PATH", edits.program_folder);
+}
+
+void Enclosure::confine(Command& command) {
+  container_.confinement = &job_.confinement.value();
+  container_.nested = ticket_.host_user.has_value();
+  command.confined = true;
+  // Another of the job's own mounts there goes first.
+  for (const Mount& mount : container_.confinement->own) {
+    if (std::ranges::count(container_.mounts, mount.target, &Mount::target) == 0)
+      container_.mounts.push_back(mount);
+  }
+  if (container_.network) helpers_ = find_network_helpers();
+  if (container_.network && helpers_.empty())
+    notices_.emplace_back(
+        "it has no network, since neither pasta nor slirp4netns is installed to keep it from the "
+        "machine's loopback");
+  if (image_) return;
+  const auto [uid, gid] = ids_outside(ticket_);
+  command.uid_map = fmt::format("{} 0 1", uid);
+  command.gid_map = fmt::format("{} 0 1", gid);
+  command.lone_root = false;
+  command.environment.erase("APT_CONFIG");
+}
+
+Container Enclosure::lay_out() const {
+  Container container = container_;
+  container.network_helper = helpers_.empty() ? "" : helpers_.front();
+  if (!image_) {
+    const auto [uid, gid] = ids_outside(ticket_);
+    std::ranges::copy(make_system_root(container.root(), job_.confinement.value(), uid, gid),
+                      std::back_inserter(container.mounts));
+  } else if (container.layers.empty()) {
+    copy_whole_image();
+  }
+  return container;
+}
+
+bool Enclosure::fall_back(int status, const std::string& complaint) {
+  const int code = WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+  if (code == status_no_stage) throw Error{Code::forbidden, complaint};
+  if (code == status_no_overlay && !container_.layers.empty()) {
+    give_up_overlay(complaint);
+    return true;
+  }
+  if (code != status_no_network || helpers_.empty()) return false;
+  helpers_.erase(helpers_.begin());
+  if (helpers_.empty())
+    notices_.push_back(fmt::format(
+        "it has no network ({}); 'sortie doctor' tells an administrator more", complaint));
+  return true;
 }
 
 Ending Enclosure::run(Command command, const Workspace& workspace, std::span<const Device> devices,
@@ -122,16 +190,11 @@ Ending Enclosure::run(Command command, const Workspace& workspace, std::span<con
     discard();
     container_.bundle = folder_;
     container_.runtime = runtimes[complaints.size()];
-    if (container_.layers.empty()) copy_whole_image();
-    const auto outcome = supervisor.run(command, container_, around);
+    const auto outcome = supervisor.run(command, lay_out(), around);
     if (const auto* ending = std::get_if<Ending>(&outcome)) return *ending;
     const auto& [status, complaint] = std::get<Supervisor::Stillborn>(outcome);
-    if (WIFEXITED(status) && WEXITSTATUS(status) == status_no_overlay &&
-        !container_.layers.empty()) {
-      give_up_overlay(complaint);
-    } else {
+    if (!fall_back(status, complaint))
       complaints.push_back(fmt::format("{}: {}", base_name(container_.runtime), complaint));
-    }
   }
   return {.cause = Cause::not_started,
           .at = now(),

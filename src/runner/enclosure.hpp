@@ -13,13 +13,14 @@
 
 namespace sortie {
 
-// One image on this node, and the container in which one command runs.
+// The container in which one command runs, with its image on this node. A confined job without an
+// image gets the machine's system folders.
 class Enclosure {
  public:
   // Takes the layers from the node's cache, where they stay while this lives. `name` tells it from
   // the attempt's others.
-  Enclosure(const api::Ticket& ticket, const api::Assignment& job, ImageContent image,
-            std::string_view name, InputSurroundings around);
+  Enclosure(const api::Ticket& ticket, const api::Assignment& job,
+            std::optional<ImageContent> image, std::string_view name, InputSurroundings around);
 
   const std::string& folder() const { return folder_; }
 
@@ -43,17 +44,23 @@ class Enclosure {
  private:
   void describe_container(Command& command, const Workspace& workspace,
                           std::span<const Device> devices);
+  void confine(Command& command);
+  // Returns the container as it then is.
+  Container lay_out() const;
+  // False if that status is the runtime's own failure.
+  bool fall_back(int status, const std::string& complaint);
   void copy_whole_image() const;
   void give_up_overlay(std::string_view why);
 
   const api::Ticket& ticket_;
   const api::Assignment& job_;
-  ImageContent image_;
+  std::optional<ImageContent> image_;
   std::string folder_;
   InputSurroundings around_;
   std::vector<InputCache::Copy> copies_;
   Container container_;
   Strings notices_;
+  Strings helpers_;  // for the network, that have not failed
 };
 
 }  // namespace sortie

@@ -68,9 +68,11 @@ std::optional<Ref> Harvest::gather_part(Capture& capture, const char* part, Stri
     skipped.push_back(fmt::format("{} (it is no longer a folder)", base_name(path)));
     return std::nullopt;
   }
-  if ((status->st_mode & 0700) != 0700) chmod(path.c_str(), 0700);
-  const auto tree =
-      capture.folder(open_folder(path).get(), part, is_code ? &workspace_.code() : nullptr);
+  if (!job_.contained() && (status->st_mode & 0700) != 0700) chmod(path.c_str(), 0700);
+  // A job that still runs may have made it a link meanwhile.
+  const Fd folder = try_open_subfolder(AT_FDCWD, path);
+  if (!folder) throw system_error("open", path);
+  const auto tree = capture.folder(folder.get(), part, is_code ? &workspace_.code() : nullptr);
   return tree && tree->count > 0 ? tree : std::nullopt;
 }
 

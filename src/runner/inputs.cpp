@@ -76,7 +76,7 @@ std::vector<InputCache::Copy> take_copies(const api::Ticket& ticket, const api::
   std::vector<InputCache::Wish> wishes;
   for (const Wanted& wanted : stored)
     wishes.push_back({job.owner.project, wanted.input.snapshot.value(), footprint_of(wanted.input),
-                      wanted.target.empty()});
+                      wanted.target.empty() ? layer_form() : ""});
   const InputCache cache{NodeFolder{ticket.node_folder}.inputs()};
   Backoff pause{20ms, 1s};
   for (int spoiled = 0; spoiled < most_spoiled;) {

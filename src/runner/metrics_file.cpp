@@ -5,11 +5,17 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/paths.hpp"
 
 namespace sortie {
 
 bool MetricsFile::read() {
-  const Fd file = try_open(AT_FDCWD, path_, O_RDONLY | O_NONBLOCK);
+  // The job may have put links there, to what only its runner may read.
+  const Fd folder = try_open_subfolder(AT_FDCWD, std::string{parent_of(path_)});
+  const Fd file = folder ? try_open(folder.get(), std::string{base_name(path_)},
+                                    O_RDONLY | O_NONBLOCK | O_NOFOLLOW)
+                         : Fd{};
   struct stat status{};
   if (file) status = status_of(file.get());
   if (!S_ISREG(status.st_mode)) return false;

@@ -6,6 +6,7 @@
 
 #include "api/transfer.hpp"
 #include "base/files.hpp"
+#include "base/walk.hpp"
 #include "runner/command.hpp"
 #include "runner/enclosure.hpp"
 #include "runner/harvest.hpp"
@@ -15,6 +16,7 @@
 #include "runner/setup.hpp"
 #include "runner/spares.hpp"
 #include "runner/supervisor.hpp"
+#include "sandbox/host_user.hpp"
 #include "sandbox/namespaces.hpp"
 #include "snapshot/pack.hpp"
 
@@ -58,9 +60,13 @@ class Runner {
 
   // `unable` says why no container can be made.
   void execute(Supervisor& supervisor, const std::optional<Error>& unable) {
-    Ending ending =
-        unable ? Ending{.cause = Cause::not_started, .at = now(), .problem = reason_from(*unable)}
-               : try_command(supervisor);
+    const auto problem = unable ? reason_from(*unable) : job_.problem;
+    Strings secrets;
+    for (const auto& [name, value] : job_.secrets) secrets.push_back(value);
+    spool_.mask(secrets);
+    Ending ending = problem ? Ending{.cause = Cause::not_started, .at = now(), .problem = problem}
+                            : try_command(supervisor);
+    spool_.unmask(report_);
     if (ending.cause == Cause::exited && ending.exit_code != 0) {
       ending.last_output = spool_.last_output();
       ending.crlf_script = crlf_script_;
@@ -91,7 +97,9 @@ class Runner {
   // Returns once the server has confirmed the log, the exit and the results.
   void deliver() {
     uplink_.report(report_);
-    if (enclosure_ && report_.started_at) {
+    if (job_.confinement && report_.started_at && is_folder(node_.cache(job_.owner.user)))
+      report_.cache_size = size_beneath(open_folder(node_.cache(job_.owner.user)).get());
+    if (enclosure_ && job_.image && report_.started_at) {
       const int request = uplink_.orders().save_root;
       const bool asked =
           job_.spec.keep_root || request > report_.root.value_or(SavedRoot{}).request;
@@ -154,6 +162,8 @@ class Runner {
       patiently([&] {
         enclosure_.emplace(ticket_, job_, std::get<ImageContent>(image), "container", fetching());
       });
+    } else if (job_.confinement) {
+      enclosure_.emplace(ticket_, job_, std::nullopt, "container", fetching());
     }
     Inputs inputs;
     patiently([&] { inputs = complete_workspace(); });
@@ -173,7 +183,7 @@ class Runner {
       spool_.save(report_);
       uplink_.report(report_);
       monitor.emplace(Monitor::Surroundings{ticket_, job_, workspace_, harvest_, spool_, uplink_,
-                                            enclosure_ ? &*enclosure_ : nullptr});
+                                            job_.image ? &enclosure_.value() : nullptr});
     };
     const Supervisor::Surroundings around{job_, uplink_, spool_, signals_, on_start};
     Ending ending = enclosure_ ? enclosure_->run(std::move(command), workspace_, job_.devices,
@@ -313,6 +323,7 @@ void run_attempt(const api::Ticket& ticket) {
   if (ticket.contained && ticket.collect)
     NodeFolder{ticket.node_folder}.kill_leftovers(ticket.attempt);
   try {
+    if (ticket.host_user) become_host_user(*ticket.host_user);
     if (ticket.contained) become_root();
   } catch (const Error& error) {
     unable = error;

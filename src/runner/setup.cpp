@@ -46,7 +46,7 @@ Ending setup_failure(const SetupSurroundings& around, Ending ending) {
 
 std::variant<ImageContent, Ending> run_setup(const SetupSurroundings& around, const Digest& key) {
   const api::Assignment& job = around.watch.job;
-  Enclosure enclosure{around.ticket, job, job.image.value(), "setup", around.inputs};
+  Enclosure enclosure{around.ticket, job, job.image, "setup", around.inputs};
   around.inputs.wait(
       {"running_setup", "its setup is running, the result of which is then cached", ""}, 0s);
   Command command = setup_command(around.ticket, job, around.workspace);

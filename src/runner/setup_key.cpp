@@ -59,7 +59,10 @@ std::vector<Word> words_in(std::string_view text) {
 class NamedFiles {
  public:
   NamedFiles(const api::Assignment& job, const Workspace& workspace)
-      : spec_(job.spec), variables_(given_variables(job)), workspace_(workspace) {}
+      : spec_(job.spec),
+        variables_(given_variables(job)),
+        confined_(job.confinement.has_value()),
+        workspace_(workspace) {}
 
   // `folder` is relative to the working folder, or absolute as the job sees it.
   void scan(std::string_view text, const std::string& folder) {
@@ -90,12 +93,25 @@ class NamedFiles {
     return join_path(workspace_.working_folder(), path);
   }
 
+  // A confined job's links lead nowhere that only its runner may read.
+  bool stays_within(const std::string& place, const std::string& path) const {
+    const auto real =
+        real_path(contains(base_name(path), "*") ? std::string{parent_of(place)} : place);
+    const auto holds = [&](const std::string& folder) {
+      return real && path_within(real_path(folder).value_or(folder), *real);
+    };
+    return holds(workspace_.working_folder()) ||
+           std::ranges::any_of(spec_.mounts, holds, &Mount::source);
+  }
+
   void take(const std::string& word, bool editable) {
     const std::string whole = normal_path(word),
                       top = workspace_.as_seen(workspace_.working_folder());
     const std::string path{path_within(top, whole).value_or(whole)};
     const auto place = on_machine(path);
-    if (!place || marks_.contains(path) || marks_.size() >= most_named) return;
+    if (!place || (confined_ && !stays_within(*place, path)) || marks_.contains(path) ||
+        marks_.size() >= most_named)
+      return;
     if (contains(base_name(path), "*") && !exists(*place)) {
       for (const std::string& name : list_folder(std::string{parent_of(*place)})) {
         if (fnmatch(std::string{base_name(path)}.c_str(), name.c_str(), FNM_PERIOD) == 0)
@@ -144,6 +160,7 @@ class NamedFiles {
 
   const JobSpec& spec_;
   Environment variables_;
+  bool confined_;
   const Workspace& workspace_;
   std::map<std::string, std::string> marks_;  // by path, or by the name of a variable
 };

@@ -15,7 +15,8 @@ constexpr size_t most_spares = 8;
 // job leaves in an image may belong to ids that one without cannot touch.
 std::string key_of(const api::Assignment& job) {
   return fmt::format(".{}.{}.{}", job.owner.user.count, job.owner.project.count,
-                     Digest::of({job.spec.code ? job.spec.folder : "", job.image ? "\n" : ""})
+                     Digest::of({job.spec.code ? job.spec.folder : "", job.contained() ? "\n" : "",
+                                 job.confinement ? job.confinement->user : ""})
                          .str()
                          .substr(0, 16));
 }

@@ -26,7 +26,22 @@ std::string Spool::series_path(const std::string& run_folder) {
 std::string Spool::log_path(const std::string& run_folder) { return join_path(run_folder, "log"); }
 
 void Spool::append(api::LogStream stream, std::string_view bytes) {
-  log_.append(stream, bytes, now());
+  Mask& mask = masks_[static_cast<size_t>(stream)];
+  mask.empty() ? write(stream, bytes) : write(stream, mask.pass(bytes));
+}
+
+void Spool::unmask(api::Report& report) {
+  for (const auto stream : {api::LogStream::out, api::LogStream::error})
+    write(stream, masks_[static_cast<size_t>(stream)].finish());
+  for (std::string& notice : report.notices) {
+    notice = masks_[0].pass(notice);
+    notice += masks_[0].finish();
+  }
+}
+
+void Spool::write(api::LogStream stream, std::string_view bytes) {
+  for (size_t at = 0; at < bytes.size(); at += api::largest_log_record)
+    log_.append(stream, bytes.substr(at, api::largest_log_record), now());
   recent_ += bytes.substr(bytes.size() - std::min(bytes.size(), evidence_size));
   if (recent_.size() > 2 * evidence_size) recent_ = last_output();
 }

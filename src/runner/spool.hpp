@@ -1,7 +1,10 @@
 #pragma once
 
+#include <array>
+
 #include "api/log_records.hpp"
 #include "api/runner_protocol.hpp"
+#include "core/mask.hpp"
 
 namespace sortie {
 
@@ -13,6 +16,10 @@ class Spool {
   static std::string series_path(const std::string& run_folder);
 
   void append(api::LogStream stream, std::string_view bytes);
+  // From now on these show as ***. At the end, what was held back for their sake is written, and
+  // they are taken out of the notices too.
+  void mask(const Strings& secrets) { masks_.fill(Mask{secrets}); }
+  void unmask(api::Report& report);
   // The end of both streams, as evidence.
   std::string last_output() const;
   void forget_output() { recent_.clear(); }
@@ -28,7 +35,10 @@ class Spool {
   void sync() const;
 
  private:
+  void write(api::LogStream stream, std::string_view bytes);
+
   std::string folder_;
+  std::array<Mask, 2> masks_;
   api::LogWriter log_, series_;
   std::string recent_;
   Fd reports_;

@@ -24,7 +24,7 @@ bool is_refusal(const Error& error) {
 
 api::Client runner_client(const api::Ticket& ticket, api::Client::Patience patience) {
   const auto dial = [home = api::Home{ticket.home}, token = ticket.token] {
-    return api::Link{api::dial(home).stream, token};
+    return api::Link{api::dial(home, false).stream, token};
   };
   return {dial, std::move(patience)};
 }

@@ -8,6 +8,7 @@
 #include "base/enums.hpp"
 #include "base/files.hpp"
 #include "runner/spares.hpp"
+#include "sandbox/host_user.hpp"
 #include "snapshot/capture.hpp"
 #include "snapshot/mirror.hpp"
 #include "snapshot/unpack.hpp"
@@ -28,7 +29,7 @@ void empty_folder(const std::string& path) {
 }
 
 // In an image other users may read them.
-mode_t folder_mode(const api::Assignment& job) { return job.image ? 0755 : 0700; }
+mode_t folder_mode(const api::Assignment& job) { return job.contained() ? 0755 : 0700; }
 
 bool has_mode(mode_t mode, const std::string& path) {
   const auto status = status_at(AT_FDCWD, path);
@@ -67,7 +68,7 @@ std::string Workspace::input_folder(AssetKind kind) const {
 std::string Workspace::metrics_file() const { return join_path(folder_, metrics_name); }
 
 std::string Workspace::as_seen(const std::string& path) const {
-  const auto inside = job_.image ? path_within(folder_, path) : std::nullopt;
+  const auto inside = job_.contained() ? path_within(folder_, path) : std::nullopt;
   return inside ? normal_path(join_path(job_folder_in_image, *inside)) : path;
 }
 
@@ -94,6 +95,11 @@ void Workspace::prepare(api::Client& client, const Progress& progress) {
   take_spare(node_, job_, folder_);
   if (!make_folders(output_folder())) empty_folder(output_folder());
   for (const AssetKind kind : asset_kinds) make_folders(input_folder(kind));
+  // It was made for another Unix user, whose files the job could not write.
+  if (const auto cache =
+          job_.confinement ? status_at(AT_FDCWD, node_.cache(job_.owner.user)) : std::nullopt;
+      cache && cache->st_uid >= ids_in_container)
+    remove_tree(node_.cache(job_.owner.user));
   make_folders(node_.cache(job_.owner.user));
   if (!job_.spec.here) {
     if (!make_folders(working_folder()) && job_.spec.code)
@@ -108,10 +114,10 @@ void Workspace::prepare(api::Client& client, const Progress& progress) {
     }
   }
   for (const std::string& path :
-       job_.image ? Strings{folder_, join_path(folder_, "work"), output_folder(),
-                            join_path(folder_, own_folder), input_folder(AssetKind::dataset),
-                            input_folder(AssetKind::model), node_.cache(job_.owner.user)}
-                  : Strings{})
+       job_.contained() ? Strings{folder_, join_path(folder_, "work"), output_folder(),
+                                  join_path(folder_, own_folder), input_folder(AssetKind::dataset),
+                                  input_folder(AssetKind::model), node_.cache(job_.owner.user)}
+                        : Strings{})
     chmod(path.c_str(), folder_mode(job_));
   prepared_ = true;
   reusable_ = trusts_stamps_ && !job_.spec.here;
@@ -157,7 +163,8 @@ void Workspace::retire() {
                         input_folder(AssetKind::model)};
   const auto is_plain_folder = std::bind_front(has_mode, folder_mode(job_));
   if (!reusable_ || !is_plain_folder(working_folder()) || !is_plain_folder(own) ||
-      (job_.image && !is_plain_folder(folder_)) || !std::ranges::all_of(emptied, is_plain_folder)) {
+      (job_.contained() && !is_plain_folder(folder_)) ||
+      !std::ranges::all_of(emptied, is_plain_folder)) {
     return remove_tree(folder_);
   }
   keep_only(folder_, {"work", "output", std::string{own_folder}});

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -15,7 +16,9 @@
 #include "base/json_convert.hpp"
 #include "base/paths.hpp"
 #include "sandbox/container.hpp"
+#include "sandbox/host_user.hpp"
 #include "sandbox/namespaces.hpp"
+#include "sandbox/network.hpp"
 
 // The configuration of a container, as the OCI runtime specification has it.
 
@@ -79,7 +82,8 @@ std::vector<Bind> system_mounts(const Container& container) {
        "tmpfs"},
       {"tmpfs", std::string{own_folder_in_image}, {"nosuid", "mode=755", "size=1024k"}, "tmpfs"}};
   // Only the owner of a network namespace may mount its sysfs.
-  binds.push_back(in_first_user_namespace() || !container.network
+  binds.push_back(!container.nested && (in_first_user_namespace() || !container.network ||
+                                        container.confinement != nullptr)
                       ? Bind{"sysfs", "/sys", {"nosuid", "noexec", "nodev", "ro"}, "sysfs"}
                       : Bind{"/sys", "/sys", read_only_options("/sys")});
   for (const char* path : copied_files) {
@@ -100,6 +104,9 @@ std::vector<Bind> all_mounts(const Container& container) {
 }
 
 json::Value process_of(const Container& container, const Strings& arguments) {
+  boost::json::array groups;
+  for (const uint32_t group : container.nested ? own_groups() : std::vector<uint32_t>{})
+    groups.emplace_back(group);
   // What Docker gives, less making device nodes and raw sockets.
   const json::Value capabilities =
       list_of({"CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_FSETID", "CAP_KILL",
@@ -108,21 +115,68 @@ json::Value process_of(const Container& container, const Strings& arguments) {
   return object{{"args", list_of(arguments)},
                 {"env", list_of(assignments(container.environment))},
                 {"cwd", "/"},
-                {"user", object{{"uid", 0}, {"gid", 0}}},
+                {"user", object{{"uid", 0}, {"gid", 0}, {"additionalGids", groups}}},
                 {"noNewPrivileges", true},
                 {"capabilities", object{{"bounding", capabilities},
                                         {"effective", capabilities},
                                         {"permitted", capabilities}}}};
 }
 
+json::Value same_ids(const std::vector<uint32_t>& more) {
+  boost::json::array all;
+  all.push_back(object{{"containerID", 0}, {"hostID", 0}, {"size", ids_in_container}});
+  for (const uint32_t id : std::set<uint32_t>{more.begin(), more.end()}) {
+    if (id >= ids_in_container)
+      all.push_back(object{{"containerID", id}, {"hostID", id}, {"size", 1}});
+  }
+  return all;
+}
+
+// Has the binds take their sources from the stage.
+std::vector<Prop> move_to_stage(const Container& container, std::vector<Bind>& binds) {
+  std::vector<Prop> props{{container.root(), "", true}};
+  for (Bind& bind : binds) {
+    if (bind.type != "bind") continue;
+    const bool writable = std::ranges::count(bind.options, "ro") == 0,
+               sorties =
+                   std::ranges::any_of(container.confinement->hidden, [&](const std::string& own) {
+                     return path_within(own, bind.source).has_value();
+                   });
+    const Mount* allowed =
+        sorties ? nullptr : allowance_for(container.confinement->allowed, bind.source, writable);
+    props.push_back(allowed != nullptr
+                        ? Prop{allowed->source,
+                               std::string{path_within(allowed->source, bind.source).value_or("")},
+                               writable}
+                        : Prop{bind.source, "", writable});
+    bind.source = staged(props.size() - 1);
+  }
+  return props;
+}
+
 json::Value linux_of(const Container& container) {
   boost::json::array namespaces;
   for (const char* type : {"pid", "mount", "ipc"}) namespaces.push_back(object{{"type", type}});
-  if (!container.network) namespaces.push_back(object{{"type", "network"}});
-  return object{
+  if (!container.network && container.confinement == nullptr)
+    namespaces.push_back(object{{"type", "network"}});
+  if (container.nested) namespaces.push_back(object{{"type", "user"}});
+  Strings masked{"/proc/kcore", "/proc/keys", "/sys/firmware"};
+  for (const std::string& path :
+       container.confinement != nullptr ? container.confinement->hidden : Strings{}) {
+    const auto shows_it = [&](const Mount& mount) {
+      return mount.source == mount.target && path_within(mount.target, path);
+    };
+    if (std::ranges::any_of(container.mounts, shows_it)) masked.push_back(path);
+  }
+  object settings{
       {"namespaces", namespaces},
-      {"maskedPaths", list_of({"/proc/kcore", "/proc/keys", "/sys/firmware"})},
+      {"maskedPaths", list_of(masked)},
       {"readonlyPaths", list_of({"/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus"})}};
+  if (container.nested) {
+    settings["uidMappings"] = same_ids({});
+    settings["gidMappings"] = same_ids(own_groups());
+  }
+  return settings;
 }
 
 json::Value hooks_of(const Container& container) {
@@ -159,13 +213,17 @@ Strings write_bundle(const Container& container) {
     write_all(
         open_file(join_path(container.bundle, base_name(path)), O_WRONLY | O_CREAT | O_TRUNC, 0644)
             .get(),
-        read_file(path).value_or(""), path);
+        container.confinement != nullptr && contains(path, "resolv") ? resolver_settings()
+                                                                     : read_file(path).value_or(""),
+        path);
   if (!has_many_users()) {
     replace_file(container.bundle + "/apt.conf", "APT::Sandbox::User \"root\";\n", Sync::no);
     binds.push_back({container.bundle + "/apt.conf", own("apt.conf")});
   }
   std::ranges::stable_sort(binds, {},
                            [](const Bind& bind) { return std::ranges::count(bind.target, '/'); });
+  const std::vector<Prop> props =
+      container.confinement != nullptr ? move_to_stage(container, binds) : std::vector<Prop>{};
   boost::json::array mounts;
   for (const Bind& bind : binds)
     mounts.push_back(object{{"destination", bind.target},
@@ -175,17 +233,19 @@ Strings write_bundle(const Container& container) {
 
   // The annotation keeps the user's further groups, through which devices and shared folders are
   // often open.
-  const object config{{"ociVersion", "1.0.2"},
-                      {"root", object{{"path", container.root()}}},
-                      {"process", process_of(container, arguments)},
-                      {"mounts", mounts},
-                      {"linux", linux_of(container)},
-                      {"hooks", hooks_of(container)},
-                      {"annotations", object{{"run.oci.keep_original_groups", "1"}}}};
+  const object config{
+      {"ociVersion", "1.0.2"},
+      {"root", object{{"path", props.empty() ? container.root() : staged(0)}}},
+      {"process", process_of(container, arguments)},
+      {"mounts", mounts},
+      {"linux", linux_of(container)},
+      {"hooks", hooks_of(container)},
+      {"annotations", object{{"run.oci.keep_original_groups", container.nested ? "0" : "1"}}}};
   const std::string path = container.bundle + "/config.json";
   write_all(open_file(path, O_WRONLY | O_CREAT | O_TRUNC).get(), json::write(config), path);
   return {"contain", to_json(Containment{container.bundle, container.layers, container.runtime,
-                                         container.descriptors})};
+                                         container.descriptors, props,
+                                         container.network ? container.network_helper : ""})};
 }
 
 }  // namespace sortie

@@ -10,11 +10,13 @@
 
 #include <cstddef>
 #include <cstdio>
+#include <functional>
 
 #include "base/files.hpp"
 #include "base/paths.hpp"
 #include "sandbox/exec.hpp"
 #include "sandbox/namespaces.hpp"
+#include "sandbox/network.hpp"
 
 namespace sortie {
 namespace {
@@ -44,6 +46,15 @@ bool mount_overlay(const Containment& plan) {
   return false;
 }
 
+void exit_on_error(int status, const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const Error& error) {
+    fputs(error.what(), stderr);
+    _exit(status);
+  }
+}
+
 // The runner makes the control groups, so that limits are the same with and without an image.
 Strings runtime_options(const std::string& runtime) {
   if (contains(base_name(runtime), "crun")) {
@@ -59,17 +70,25 @@ Strings runtime_options(const std::string& runtime) {
 }  // namespace
 
 void contain(const Containment& plan) {
+  if (!plan.props.empty())
+    exit_on_error(status_no_network, [&] { enter_own_network(plan.network_helper, plan.bundle); });
   if (!enter_namespaces()) throw system_error("enter a mount namespace");
   if (!plan.layers.empty() && !mount_overlay(plan)) {
     std::fputs(system_error("mount an overlay").what(), stderr);
     _exit(status_no_overlay);
   }
+  if (!plan.props.empty()) exit_on_error(status_no_stage, [&] { set_stage(plan.props); });
   Strings line = runtime_options(plan.runtime);
   line.insert(line.begin(), plan.runtime);
   // The runtime's own state lives and dies with this namespace.
-  const std::string state = plan.bundle + "/state";
-  if (mount("sortie", state.c_str(), "tmpfs", 0, "mode=700") != 0 ||
-      chdir(plan.bundle.c_str()) != 0)
+  const std::string bundle = plan.props.empty() ? plan.bundle : stage_folder,
+                    state = bundle + "/state";
+  if (bundle != plan.bundle) {
+    make_folders(state);
+    replace_file(bundle + "/config.json", read_file(plan.bundle + "/config.json").value_or(""),
+                 Sync::no);
+  }
+  if (mount("sortie", state.c_str(), "tmpfs", 0, "mode=700") != 0 || chdir(bundle.c_str()) != 0)
     throw system_error("mount on", state);
   line.insert(line.end(), {"--root", state, "run", "--no-new-keyring", "--preserve-fds",
                            std::to_string(plan.descriptors), "sortie-" + random_hex(8)});
@@ -79,11 +98,15 @@ void contain(const Containment& plan) {
 
 Strings find_runtimes(const std::string& wanted) {
   if (wanted.starts_with('/')) return exists(wanted) ? Strings{wanted} : Strings{};
+  return find_tools(wanted.empty() ? Strings{"crun", "runc"} : Strings{wanted});
+}
+
+Strings find_tools(const Strings& names) {
   const std::string search =
       fmt::format("{}:{}:{}:/usr/local/sbin:/usr/sbin", parent_of(own_program()),
                   variable("PATH").value_or("/bin"), default_search_path);
   Strings found;
-  for (const std::string& name : wanted.empty() ? Strings{"crun", "runc"} : Strings{wanted}) {
+  for (const std::string& name : names) {
     if (const auto path = find_program(name, search); path && path->starts_with('/'))
       found.push_back(*path);
   }
@@ -92,7 +115,7 @@ Strings find_runtimes(const std::string& wanted) {
 
 Error no_runtime(const std::string& wanted) {
   return Error{Code::never_fits,
-               fmt::format("images need {}, which is not installed on {}",
+               fmt::format("images and confined jobs need {}, which is not installed on {}",
                            wanted.empty() ? "crun or runc" : quote(wanted), host_name())}
       .hint(
           "install it with the system's packages or from conda-forge, or put its static program "

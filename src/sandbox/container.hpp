@@ -3,8 +3,10 @@
 #include <string>
 #include <vector>
 
+#include "core/confinement.hpp"
 #include "devices/cdi.hpp"
 #include "sandbox/init.hpp"
+#include "sandbox/stage.hpp"
 
 namespace sortie {
 
@@ -20,6 +22,11 @@ struct Container {
   Environment environment;  // of init
   int descriptors = 1;      // that init gets beyond the standard three
 
+  // It has a network of its own, and takes its mounts from a stage.
+  const Confinement* confinement = nullptr;
+  bool nested = false;         // its runner came by become_host_user()
+  std::string network_helper;  // for a confined one; empty for no way out
+
   std::string root() const { return bundle + "/root"; }
   // All that the container changes in its root.
   std::string changes() const { return layers.empty() ? root() : bundle + "/upper"; }
@@ -33,8 +40,11 @@ struct Containment {
   Strings layers;
   std::string runtime;
   int descriptors = 1;
+  std::vector<Prop> props;  // of a confined one, its root first
+  std::string network_helper;
 };
-BOOST_DESCRIBE_STRUCT(Containment, (), (bundle, layers, runtime, descriptors))
+BOOST_DESCRIBE_STRUCT(Containment, (),
+                      (bundle, layers, runtime, descriptors, props, network_helper))
 
 // Writes the bundle, and returns the arguments of `sortie-runner` that start it.
 Strings write_bundle(const Container& container);
@@ -44,6 +54,11 @@ Strings write_bundle(const Container& container);
 [[noreturn]] void contain(const Containment& plan);
 // Its exit status where the layers cannot be mounted as an overlay.
 constexpr int status_no_overlay = 93;
+// And where its network helper does not start, or its stage cannot be set.
+constexpr int status_no_network = 94, status_no_stage = 95;
+
+// Those of these programs that are installed: beside Sortie's, on the PATH or in the usual places.
+Strings find_tools(const Strings& names);
 
 // The paths of those that are installed, the quickest first; or of the one that is named.
 Strings find_runtimes(const std::string& wanted);

@@ -13,6 +13,7 @@
 #include "base/paths.hpp"
 #include "sandbox/cgroup.hpp"
 #include "sandbox/container.hpp"
+#include "sandbox/host_user.hpp"
 
 namespace sortie {
 namespace {
@@ -85,6 +86,11 @@ Outcome fork_and_exec(const Command& command, const std::string& path) {
         if (!write_setting(entrance, "0"))
           dprintf(STDERR_FILENO,
                   "sortie: a limit is not enforced, since its control group cannot be entered\n");
+      }
+      if (!command.uid_map.empty() && !leave_root(command.uid_map, command.gid_map)) {
+        dprintf(STDERR_FILENO,
+                "sortie: the command cannot be confined, since it cannot leave root\n");
+        _exit(125);
       }
       if (command.lone_root) pretend_other_users();
       take_over(command.inherited);

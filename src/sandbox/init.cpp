@@ -36,7 +36,8 @@ class Init {
       poll(watched.data(), watched.size(), poll_timeout(deadline_));
       if (watched[0].revents != 0 && !listen()) break;
       while (const int signal = take_signal(signals_.get())) {
-        if (signal == SIGCHLD || main_ == 0) continue;
+        // In a container it may come from the command, whose time would then be refunded.
+        if (signal == SIGCHLD || main_ == 0 || command_.confined) continue;
         if (!terminating_ && !exited_) ending_.cause = Cause::interrupted;
         terminate(command_.grace);
       }
@@ -68,6 +69,8 @@ class Init {
 
   void start(Command command) {
     command_ = std::move(command);
+    // So that the command can neither trace it nor take its socket.
+    if (command_.confined) prctl(PR_SET_DUMPABLE, 0);
     for (int i = 0; command_.contained && i < 2; ++i) {
       dup2(contained_output + i, STDOUT_FILENO + i);
       close(contained_output + i);

@@ -21,14 +21,16 @@ struct Command {
   Strings restraints;  // files through which the command alone enters further control groups
   std::optional<Bytes> shm;
   bool network = true;
-  bool contained = false;    // init is the first process of a container
-  bool lone_root = false;    // in a container that has no other user
-  bool finds_shell = false;  // the first argument stands for bash, or else sh
+  bool contained = false;  // init is the first process of a container
+  bool confined = false;
+  std::string uid_map, gid_map;  // if set, the command leaves root for these
+  bool lone_root = false;        // in a container that has no other user
+  bool finds_shell = false;      // the first argument stands for bash, or else sh
 };
 BOOST_DESCRIBE_STRUCT(Command, (),
                       (arguments, environment, folder, scratch, job_folder, cache_folder, inherited,
-                       mounts, inputs, grace, cgroup, restraints, shm, network, contained,
-                       lone_root, finds_shell))
+                       mounts, inputs, grace, cgroup, restraints, shm, network, contained, confined,
+                       uid_map, gid_map, lone_root, finds_shell))
 
 struct Started {
   Strings notices;

@@ -65,8 +65,8 @@ void set_protection(int top, bool sealed) {
 std::string boot_id() { return ProcessId::of(getpid()).value_or(ProcessId{}).boot; }
 
 std::string key_of(const InputCache::Wish& wish) {
-  return fmt::format("{}{}.{}.{}.", wish.layer ? "layer" : "", wish.project.count,
-                     wish.snapshot.str(), wish.size.count);
+  return fmt::format("{}{}.{}.{}.", wish.form.empty() ? "" : fmt::format("layer{:.8}-", wish.form),
+                     wish.project.count, wish.snapshot.str(), wish.size.count);
 }
 
 // The cache under its lock. What is evicted is deleted once others may go on.

@@ -19,7 +19,7 @@ class InputCache {
     ProjectId project;
     Digest snapshot;
     Bytes size;
-    bool layer = false;
+    std::string form;  // of a layer: in which way it is laid out
   };
 
   // One copy, which is not evicted while this lives.

@@ -20,7 +20,7 @@ namespace {
 
 // A handler blocks only while the disk works, and those that block on a commit share it.
 constexpr int http_threads = 12;
-// With S3, it may block for seconds.
+// With S3, it may block for seconds; and a team's slow requests must leave threads for the others.
 constexpr int http_threads_with_s3 = 64;
 
 Config load_config(const api::Home& home, const std::optional<std::string>& given) {
@@ -28,6 +28,29 @@ Config load_config(const api::Home& home, const std::optional<std::string>& give
   if (!given && !status_at(AT_FDCWD, path)) return {};
   const auto most = static_cast<size_t>(largest_yaml.count) + 1;
   return parse_config(read_all(open_file(path, O_RDONLY).get(), path, most), path);
+}
+
+// A team's clients remember the certificate, so one that the server makes for them is kept.
+http::TlsIdentity tls_identity(const api::Home& home, const Config& config) {
+  const TeamSettings& team = config.team;
+  if (!team.certificate.empty()) return http::TlsIdentity::load(team.certificate, team.key);
+  if (!team.on) return http::TlsIdentity::generate();
+  const std::string path = home.path("tls.pem");
+  if (!exists(path)) {
+    Strings hosts{host_name()};
+    if (team.url) hosts.push_back(team.url->host);
+    for (const http::Address& address :
+         http::addresses_of(http::listen_tcp({config.listen.value().ip, 0}).get()))
+      hosts.push_back(address.ip);
+    const auto made = http::TlsIdentity::generate(hosts);
+    replace_file(path, made.certificate() + made.key(), Sync::yes);
+  }
+  return http::TlsIdentity::load(path, path);
+}
+
+std::string public_url(const Fd& listener) {
+  const http::Address first = http::addresses_of(listener.get()).front();
+  return (http::is_loopback(first.ip) ? "http://" : "https://") + first.str();
 }
 
 void tune_process() {
@@ -65,7 +88,11 @@ void run_server(const std::optional<std::string>& config_file, bool adopt,
   tune_process();
   const Fd signals = signal_descriptor({SIGTERM, SIGINT, SIGHUP});
   const api::Home home = api::Home::from_environment();
-  const Config config = load_config(home, config_file);
+  Config config = load_config(home, config_file);
+  for (const std::string& path : {home.folder(), config.stores_in_s3() ? "" : config.store,
+                                  config_file.value_or(""), config.team.key}) {
+    if (!path.empty()) config.team.isolation.hidden.push_back(real_path(path).value_or(path));
+  }
   if (chdir("/") != 0) throw system_error("enter", "/");
   refuse_unfinished_backup(home);
   const HomeLock lock{home};
@@ -87,16 +114,20 @@ void run_server(const std::optional<std::string>& config_file, bool adopt,
     } catch (const Error& error) {
       throw error.hint("check 'listen' in server.yaml");
     }
-    announcement.fingerprint = tls.emplace(http::TlsIdentity::generate()).fingerprint();
+    announcement.fingerprint = tls.emplace(tls_identity(home, config)).fingerprint();
     for (const auto& each : http::addresses_of(network.get()))
       announcement.addresses.push_back(each.str());
   }
+  if (tls)
+    services.set_address(config.team.url ? config.team.url->str() : public_url(network),
+                         tls->fingerprint());
   Fd local = http::listen_unix(home.socket());
   lock.announce(announcement);
   services.start_pools();
 
-  http::Server server{services.handler(),
-                      config.stores_in_s3() ? http_threads_with_s3 : http_threads};
+  http::Server server{services.handler(), config.stores_in_s3() || config.team.on
+                                              ? http_threads_with_s3
+                                              : http_threads};
   server.serve(std::move(local));
   if (tls) server.serve(std::move(network), &*tls);
   log_info(fmt::format("Sortie {} serves {} as process {}", version(), printable(home.folder()),

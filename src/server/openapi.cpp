@@ -44,10 +44,10 @@ std::string describe(const Route& route, Schemas& schemas) {
   const std::string body = route.takes ? fmt::format(R"("requestBody":{{"required":true,{}}},)",
                                                      describe({*route.takes}, schemas))
                                        : "";
-  return fmt::format(
-      R"("{}":{{"operationId":"{}","summary":"{}","parameters":[{}],{}"responses":{{{}}}}})",
-      lowercase(route.method), route.name, route.summary, join(parameters, ","), body,
-      join(replies, ","));
+  return fmt::format(R"("{}":{{"operationId":"{}","summary":"{}","x-access":"{}",)"
+                     R"("parameters":[{}],{}"responses":{{{}}}}})",
+                     lowercase(route.method), route.name, route.summary, name_of(route.rule.rule),
+                     join(parameters, ","), body, join(replies, ","));
 }
 
 std::string members(const std::map<std::string, std::string>& values) {
@@ -68,7 +68,7 @@ std::string describe_api(const Routes& routes) {
   }
   std::map<std::string, Strings> operations;
   for (const Route& route : routes) {
-    operations[fmt::format("{}{}", api::prefix, route.path)].push_back(describe(route, schemas));
+    operations[route.full_path()].push_back(describe(route, schemas));
   }
   std::map<std::string, std::string> paths;
   for (const auto& [path, all] : operations) paths[path] = fmt::format("{{{}}}", join(all, ","));

@@ -3,7 +3,9 @@
 #include <functional>
 
 #include "api/wire.hpp"
+#include "base/fd.hpp"
 #include "http/handler.hpp"
+#include "server/accounts/rules.hpp"
 
 // A route says all about itself, so that the API's description cannot drift from it.
 namespace sortie {
@@ -17,6 +19,11 @@ struct RunKey {
 struct Caller {
   Owner owner;
   std::optional<RunKey> runner;  // set for a runner, which acts for its job's owner
+  bool admin = false;
+  std::string token;    // the name of the one that they present
+  std::string address;  // empty on the Unix socket
+
+  bool is_stranger() const { return owner.user.count == 0; }
 };
 
 enum class Access : uint8_t { user, runner, both };
@@ -27,6 +34,8 @@ struct Call {
   Caller caller;
   std::map<std::string, std::string> parameters;  // of the path and the query
   std::string body;
+  std::shared_ptr<Fd> file;  // that holds the body instead, for a route that spools it
+  mutable std::string note;  // for the audit log
 
   std::optional<std::string> text(const std::string& name) const;
   std::optional<bool> flag(const std::string& name) const;
@@ -57,6 +66,10 @@ struct Parameter {
   std::string_view place = "query";
 };
 
+constexpr Parameter limit_parameter{"limit", "integer",
+                                    "Items in a page, up to 1000; 100 by default"};
+constexpr Parameter cursor_parameter{"cursor", "string", "The 'next' of the page before"};
+
 struct Route {
   std::string_view method;
   std::string path;  // after /api/v1, with {names} for its parameters
@@ -69,6 +82,11 @@ struct Route {
   std::vector<int> statuses{200};
   std::vector<Content> gives;
   std::function<http::Reply(const Call&)> handle;
+  bool at_top = false;  // its path does not start with /api/v1
+  bool spooled = false;
+  RouteRule rule{Rule::admin};  // which the router fills in
+
+  std::string full_path() const { return at_top ? path : std::string{api::prefix} + path; }
 };
 using Routes = std::vector<Route>;
 

@@ -1,16 +1,21 @@
 #include "server/router.hpp"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
 
+#include "base/paths.hpp"
 #include "server/log.hpp"
+#include "store/blobs.hpp"
 
 namespace sortie {
 namespace {
 
 using Parameters = std::map<std::string, std::string>;
 
-std::optional<Parameters> match(std::string_view pattern, const Strings& segments) {
-  const std::string whole = fmt::format("{}{}", api::prefix.substr(1), pattern);
+std::optional<Parameters> match(const Route& route, const Strings& segments) {
+  const std::string whole = route.full_path().substr(1);
   const auto parts = split(whole, '/');
   if (parts.size() != segments.size()) return std::nullopt;
   Parameters parameters;
@@ -22,13 +27,6 @@ std::optional<Parameters> match(std::string_view pattern, const Strings& segment
     }
   }
   return parameters;
-}
-
-std::string_view bearer_token(const http::Head& head) {
-  const std::string_view given = head.field("authorization");
-  if (given.empty()) return {};
-  if (lowercase(given.substr(0, 7)) == "bearer ") return trim(given.substr(7));
-  throw Error{Code::unauthorized, "the Authorization field holds no bearer token"};
 }
 
 void add_query(const Route& route, Parameters query, Call& call) {
@@ -46,8 +44,8 @@ void add_query(const Route& route, Parameters query, Call& call) {
 
 }  // namespace
 
-Router::Router(Routes routes, Authenticate authenticate)
-    : routes_(std::move(routes)), authenticate_(std::move(authenticate)) {
+Router::Router(Routes routes, Gate& gate, std::string spool_folder)
+    : routes_(std::move(routes)), gate_(gate), spool_folder_(std::move(spool_folder)) {
   routes_.push_back({.method = "GET",
                      .path = "/openapi.json",
                      .name = "getDescription",
@@ -56,12 +54,20 @@ Router::Router(Routes routes, Authenticate authenticate)
                      .handle = [this](const Call&) {
                        return text_reply(describe_api(routes_) + "\n", api::json_type);
                      }});
+  for (Route& route : routes_) {
+    route.rule = rule_for(route.name);
+    if (route.rule.rule >= Rule::viewer && route.rule.rule <= Rule::owner &&
+        !contains(route.path, "{project}"))
+      route.parameters.push_back(
+          {"project", "string",
+           "By default the one in the field Sortie-Project, or else the caller's own"});
+  }
 }
 
 const Route& Router::find(const http::Head& head, const Strings& segments, Call& call) const {
   std::vector<std::string_view> methods;
   for (const Route& route : routes_) {
-    auto parameters = match(route.path, segments);
+    auto parameters = match(route, segments);
     if (!parameters) continue;
     call.parameters = std::move(*parameters);
     if (route.method == head.method) return route;
@@ -77,22 +83,54 @@ const Route& Router::find(const http::Head& head, const Strings& segments, Call&
 }
 
 http::Admission Router::admit(const http::Head& head, const http::Peer& peer, bool confidential) {
-  if (!confidential) {
-    throw Error{Code::forbidden, "plain HTTP is served to this machine alone"}.hint("use https");
-  }
-  Call call{head, authenticate_(bearer_token(head), peer)};
+  Call call{head, gate_.identify(head, peer, confidential)};
   http::Target target = http::parse_target(head.target);
   const Route& route = find(head, target.segments, call);
-  if (route.access == (call.caller.runner ? Access::user : Access::runner)) {
-    throw Error{Code::forbidden, call.caller.runner ? "a runner's token does not serve this route"
-                                                    : "this route is for runners"};
-  }
   add_query(route, std::move(target.query), call);
-  return {route.takes ? route.body_limit : 1 * KiB,
-          [&route, call = std::move(call)](std::string body) mutable {
-            call.body = std::move(body);
-            return route.handle(call);
-          }};
+  // Git offers its password only when it is asked in this way.
+  if (call.caller.is_stranger() && route.path.starts_with("/git/")) {
+    return {MiB,
+            [this](const std::string&) {
+              http::Reply reply = refuse(no_token());
+              reply.fields.back().second = "Basic realm=\"Sortie\"";
+              return reply;
+            },
+            [](std::string_view) {}};
+  }
+  try {
+    gate_.authorize(route, call);
+  } catch (const Error& error) {
+    if (!call.caller.is_stranger()) gate_.audit(call, route, name_of(error.code()));
+    throw;
+  }
+  http::Admission admission{route.takes ? route.body_limit : 1 * KiB};
+  if (route.spooled) {
+    const std::string path = join_path(spool_folder_, "request." + random_hex(8));
+    call.file = std::make_shared<Fd>(open_file(path, O_RDWR | O_CREAT | O_EXCL));
+    unlink(path.c_str());
+    admission.absorb = [this, file = call.file](std::string_view bytes) {
+      require_room(spool_folder_, {std::ssize(bytes)});
+      write_all(file->get(), bytes, "the request");
+    };
+  }
+  admission.answer = [this, &route, call = std::move(call)](std::string body) mutable {
+    call.body = std::move(body);
+    return answer(route, call);
+  };
+  return admission;
+}
+
+http::Reply Router::answer(const Route& route, const Call& call) {
+  try {
+    http::Reply reply = route.handle(call);
+    gate_.audit(call, route, "ok");
+    return reply;
+  } catch (const Error& error) {
+    // Strangers cannot fill the log beyond what their tries are limited to.
+    if (!call.caller.is_stranger() || (error.code() == Code::unauthorized))
+      gate_.audit(call, route, name_of(error.code()));
+    throw;
+  }
 }
 
 http::Reply Router::refuse(const Error& error) {
@@ -100,6 +138,7 @@ http::Reply Router::refuse(const Error& error) {
   if (problem.status == 500) log_warning(error.what());
   http::Reply reply = text_reply(to_json(problem) + "\n", api::problem_type, problem.status);
   if (problem.status == 401) reply.fields.emplace_back("WWW-Authenticate", "Bearer");
+  if (problem.status == 429) reply.fields.emplace_back("Retry-After", "10");
   if (problem.status == 405)
     reply.fields.emplace_back("Allow", replace_all(error.hint().substr(4), " or ", ", "));
   return reply;

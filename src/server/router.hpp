@@ -1,17 +1,15 @@
 #pragma once
 
+#include "server/accounts/gate.hpp"
 #include "server/route.hpp"
 
 namespace sortie {
-
-// Who calls. Throws Code::unauthorized or Code::forbidden. `token` may be empty.
-using Authenticate = std::function<Caller(std::string_view token, const http::Peer& peer)>;
 
 // Finds a request's route, lets only the right callers in, and renders errors as problems.
 class Router final : public http::Handler {
  public:
   // Adds the route that describes them all.
-  Router(Routes routes, Authenticate authenticate);
+  Router(Routes routes, Gate& gate, std::string spool_folder);
 
   http::Admission admit(const http::Head& head, const http::Peer& peer, bool confidential) override;
   http::Reply refuse(const Error& error) override;
@@ -19,8 +17,11 @@ class Router final : public http::Handler {
  private:
   const Route& find(const http::Head& head, const Strings& segments, Call& call) const;
 
+  http::Reply answer(const Route& route, const Call& call);
+
   Routes routes_;
-  Authenticate authenticate_;
+  Gate& gate_;
+  std::string spool_folder_;
 };
 
 }  // namespace sortie

@@ -3,15 +3,23 @@
 #include <pwd.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/files.hpp"
 #include "base/version.hpp"
 #include "pools/local/local_pool.hpp"
 #include "sandbox/node_folder.hpp"
+#include "server/accounts/quotas.hpp"
+#include "server/accounts/routes.hpp"
 #include "server/assets/routes.hpp"
+#include "server/credits/routes.hpp"
 #include "server/images/routes.hpp"
+#include "server/jobs/isolation.hpp"
 #include "server/jobs/routes.hpp"
+#include "server/monitoring.hpp"
 #include "server/objects/routes.hpp"
 #include "server/pools/routes.hpp"
+#include "server/projects/routes.hpp"
 
 namespace sortie {
 namespace {
@@ -31,15 +39,20 @@ std::vector<ConfiguredPool> make_pools(const api::Home& home, const Config& conf
   std::vector<ConfiguredPool> pools;
   for (const PoolConfig& pool : config.pools) {
     const std::string folder = node_folder_of(bulk_folder, pool.name, server);
+    api::MachineSettings machine = pool.machine;
+    machine.confines = config.team.on;
+    if (config.team.on) machine.usual_user = host_user_of(config.team, {});
     pools.push_back({pool, local_pool({home, folder, pool.cpus, pool.memory, pool.cache,
-                                       pool.devices, pool.machine})});
+                                       pool.devices, machine})});
   }
   return pools;
 }
 
-std::map<std::string, Resources> capacities(const std::vector<ConfiguredPool>& pools) {
-  std::map<std::string, Resources> all;
-  for (const ConfiguredPool& each : pools) all[each.config.name] = each.pool->capacity();
+std::map<std::string, Board::Pool> board_pools(const std::vector<ConfiguredPool>& pools,
+                                               const TeamSettings& team) {
+  std::map<std::string, Board::Pool> all;
+  for (const ConfiguredPool& each : pools)
+    all[each.config.name] = {each.pool->capacity(), each.config.preemption.value_or(team.on)};
   return all;
 }
 
@@ -49,7 +62,7 @@ Services::Services(api::Home home, Config config, bool adopt, std::string token,
                    std::function<void()> stop)
     : home_(std::move(home)),
       config_(std::move(config)),
-      token_(std::move(token)),
+
       stop_(std::move(stop)),
 
       database_(home_.path("state.db")),
@@ -57,15 +70,18 @@ Services::Services(api::Home home, Config config, bool adopt, std::string token,
       bulk_(open_bulk_place(home_, config_, database_, identity_)),
       store_(database_, *bulk_.packs, identity_.server, bulk_.confirm),
       pools_(make_pools(home_, config_, bulk_.folder, identity_.server)),
-      board_(capacities(pools_),
+      vault_(home_.path("secret.key")),
+      board_(board_pools(pools_, config_.team),
+             config_.team.on ? std::optional{config_.team.half_life} : std::nullopt,
              [this](const std::string& pool, Duration age) {
                jobs_.find_pool(pool)->pool->ask_devices(age);
              }),
-      lifecycle_(database_, board_, changes_,
-                 [this](const std::string& pool) {
-                   if (const auto bell = bells_.find(pool); bell != bells_.end())
-                     bell->second.ring();
-                 }),
+      lifecycle_(database_, board_, changes_, config_.team,
+                 {[this](const std::string& pool) {
+                    if (const auto bell = bells_.find(pool); bell != bells_.end())
+                      bell->second.ring();
+                  },
+                  warden_bell_, courier_bell_}),
       jobs_{database_,
             store_,
             lifecycle_,
@@ -73,15 +89,19 @@ Services::Services(api::Home home, Config config, bool adopt, std::string token,
             changes_,
             gauges_,
             pools_,
+            config_.team,
+            vault_,
             config_.limits,
             bulk_.folder,
             std::bind_front(&Upkeep::note_garbage, &upkeep_),
             identity_.former && !config_.store.empty(),
             config_.flavors,
             config_.registries},
-      assets_{database_, store_, config_.limits, config_.s3, jobs_.note_garbage},
+      assets_{database_, store_, config_.team, config_.limits, config_.s3, jobs_.note_garbage},
       upkeep_(jobs_, {home_, config_, identity_, store_, bulk_.folder}),
-      router_(routes(), std::bind_front(&Services::authenticate, this)) {
+      gate_(database_, identity_, config_.team, std::move(token)),
+      router_(routes(), gate_, bulk_.folder) {
+  if (config_.team.on) store_.set_admission(std::bind_front(&Services::admit_upload, this));
   for (const ConfiguredPool& pool : pools_) bells_[pool.config.name];
 }
 
@@ -103,6 +123,11 @@ void Services::start_pools() {
   for (const ConfiguredPool& pool : pools_) {
     loops_.emplace_back(lifecycle_, pool, bells_.at(pool.config.name));
   }
+  const auto stops_idle = [](const PoolConfig& pool) { return pool.idle_timeout.has_value(); };
+  if (config_.team.on || std::ranges::any_of(config_.pools, stops_idle))
+    warden_.emplace(jobs_, warden_bell_);
+  if (config_.team.mail || !config_.team.webhook_hosts.empty())
+    courier_.emplace(jobs_, courier_bell_);
 }
 
 Routes Services::routes() {
@@ -112,6 +137,9 @@ Routes Services::routes() {
   add_experiment_routes(all, jobs_);
   add_object_routes(all, store_);
   add_asset_routes(all, assets_);
+  for (const auto add : {add_sign_in_routes, add_admin_routes, add_project_routes, add_git_routes,
+                         add_credit_routes, add_monitoring_routes})
+    add(all, jobs_);
   add_image_routes(all, jobs_);
   add_pool_routes(all, jobs_);
   add_upkeep_routes(all, upkeep_);
@@ -120,7 +148,7 @@ Routes Services::routes() {
                  .name = "getServer",
                  .summary = "The server, its limits and its pools",
                  .gives = {json_of<api::ServerInfo>()},
-                 .handle = [this](const Call&) { return json_reply(info()); }});
+                 .handle = [this](const Call& call) { return json_reply(info(call.caller)); }});
   all.push_back({.method = "POST",
                  .path = "/server/stop",
                  .name = "stopServer",
@@ -130,38 +158,38 @@ Routes Services::routes() {
                    stop_();
                    return http::Reply{204};
                  }});
+  for (Route& route : all) {
+    if (!config_.team.on || route.method != "DELETE" || !route.name.starts_with("remove")) continue;
+    route.handle = [this, handle = route.handle](const Call& call) {
+      http::Reply reply = handle(call);
+      upkeep_.note_removal();
+      return reply;
+    };
+  }
   return all;
 }
 
-Caller Services::authenticate(std::string_view token, const http::Peer& peer) {
-  if (peer.user && peer.user != geteuid()) {
-    throw Error{Code::forbidden, "this is another user's personal server"};
-  }
-  if (token.empty() ? peer.user.has_value() : same_secret(token, token_)) {
-    return {identity_.administrator};
-  }
-  return database_.read([&](db::Session& session) {
-    const auto run = run_of_token(session, token);
-    // The original's runners are not dismissed, which would end their jobs. They wait for --adopt.
-    if (identity_.former && contains(token, ".") && (!run || db::get_job(session, run->job).held)) {
-      throw Error{Code::unreachable,
-                  "this server is a backup that has not adopted its original's jobs"};
-    }
-    if (!run) {
-      throw Error{Code::unauthorized,
-                  token.empty() ? "this request has no token" : "this token is not valid"}
-          .hint("send 'Authorization: Bearer TOKEN', with the token in server.json in SORTIE_HOME");
-    }
-    return Caller{db::get_job(session, run->job).owner, RunKey{run->job, run->attempt, run->node}};
-  });
+void Services::admit_upload(ProjectId project, Bytes size) {
+  database_.read(
+      [&](db::Session& session) { require_storage(session, config_.team, project, size); });
 }
 
-api::ServerInfo Services::info() {
-  api::ServerInfo info{
-      identity_.server,           std::string{version()}, "personal",  getpid(),    host_name(),
-      "unix://" + home_.socket(), home_.folder(),         bulk_.shown, started_at_, jobs_.limits};
+api::ServerInfo Services::info(const Caller& caller) {
+  api::ServerInfo info{identity_.server,
+                       std::string{version()},
+                       config_.team.on ? "team" : "personal",
+                       getpid(),
+                       host_name(),
+                       "unix://" + home_.socket(),
+                       home_.folder(),
+                       bulk_.shown,
+                       started_at_,
+                       jobs_.limits};
+  if (address_) std::tie(info.public_url, info.fingerprint) = *address_;
+  if (config_.team.on) info.url = info.public_url.value_or(info.url);
+  if (!caller.admin) info.home = info.store = "";
   info.generation = database_.read(db::store_generation);
-  if (identity_.former) info.backup_of = identity_.former->home;
+  if (identity_.former && caller.admin) info.backup_of = identity_.former->home;
   for (const ConfiguredPool& pool : pools_) {
     board_.describe_load(
         info.pools.emplace_back(api::PoolInfo{pool.config.name, pool.config.type}));

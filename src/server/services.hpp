@@ -5,7 +5,9 @@
 #include "api/home.hpp"
 #include "db/identity.hpp"
 #include "server/assets/versions.hpp"
+#include "server/jobs/courier.hpp"
 #include "server/jobs/pool_loop.hpp"
+#include "server/jobs/warden.hpp"
 #include "server/router.hpp"
 #include "server/storage/place.hpp"
 #include "server/storage/upkeep.hpp"
@@ -21,17 +23,23 @@ class Services {
            std::function<void()> stop);
 
   http::Handler& handler() { return router_; }
+  // Before it serves: where other machines reach it, and by which certificate.
+  void set_address(std::string url, const Digest& fingerprint) {
+    address_ = {std::move(url), fingerprint};
+  }
+
   // Adopts what an earlier server left, and starts what is queued.
   void start_pools();
 
  private:
   Routes routes();
-  Caller authenticate(std::string_view token, const http::Peer& peer);
-  api::ServerInfo info();
+
+  api::ServerInfo info(const Caller& caller);
+  void admit_upload(ProjectId project, Bytes size);
 
   api::Home home_;
   Config config_;
-  std::string token_;
+  std::optional<std::pair<std::string, Digest>> address_;
   std::function<void()> stop_;
   TimePoint started_at_ = now();
 
@@ -41,6 +49,8 @@ class Services {
   Store store_;
   std::vector<ConfiguredPool> pools_;
   std::map<std::string, Bell> bells_;  // one for each pool
+  Bell warden_bell_, courier_bell_;
+  Vault vault_;
   Board board_;
   Changes changes_;
   Gauges gauges_;
@@ -48,8 +58,11 @@ class Services {
   JobContext jobs_;
   AssetContext assets_;
   Upkeep upkeep_;
+  Gate gate_;
   Router router_;
   std::list<PoolLoop> loops_;
+  std::optional<Warden> warden_;
+  std::optional<Courier> courier_;
 };
 
 }  // namespace sortie

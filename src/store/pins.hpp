@@ -21,6 +21,7 @@ namespace sortie {
 struct Uploader {
   ProjectId project;
   std::string lease = "none";  // chosen by the client
+  bool by_runner = false;      // results are never refused for a quota
 
   auto operator<=>(const Uploader&) const = default;
 };

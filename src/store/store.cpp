@@ -107,6 +107,7 @@ void Store::put(const Uploader& uploader, std::string_view pack) {
     fewer = pack_header() + join(sifted.records, "");
     pack = fewer;
   }
+  if (admit_ && !uploader.by_runner) admit_(uploader.project, {std::ssize(pack)});
   // In the index's order, so that each of its pages is visited once.
   std::ranges::sort(sifted.objects, {}, [](const auto& object) { return object.ref.digest; });
   write_pack({.project = uploader.project, .lease = uploader.lease}, pack,

@@ -34,6 +34,9 @@ class Store {
   Store(db::Database& database, Blobs& blobs, ServerId server, std::function<void()> confirm = {})
       : database_(database), blobs_(blobs), server_(server), confirm_(std::move(confirm)) {}
 
+  // Before any upload: `admit` throws to refuse so many more bytes.
+  void set_admission(std::function<void(ProjectId, Bytes)> admit) { admit_ = std::move(admit); }
+
   std::vector<Digest> missing(const Uploader& uploader, std::span<const Digest> digests);
   // Checks an uploaded pack and keeps what is new in it: the bytes are durable first, and then the
   // rows that name them. A pack without records only asks whether there is room.
@@ -64,6 +67,7 @@ class Store {
   Blobs& blobs_;
   ServerId server_;  // ends the name of each of its packs, since servers may share a place
   std::function<void()> confirm_;
+  std::function<void(ProjectId, Bytes)> admit_;
   std::atomic<bool> confirmed_ = false;
   Pins pins_;
   std::mutex mutex_;

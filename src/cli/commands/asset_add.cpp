@@ -23,7 +23,9 @@ api::AddedVersion publish(Session& session, AssetKind kind, const Arguments& arg
     throw Error{Code::usage, "there is nothing to add"}.hint(fmt::format(
         "give a path, as in 'sortie {} add NAME PATH', or --from-job JOB", name_of(kind)));
   } else if (arguments.has("--in-place")) {
-    version.origin = {OriginType::in_place, find_data(source.path)};
+    version.origin = {OriginType::in_place, session.remote() && source.path.starts_with('/')
+                                                ? normal_path(source.path)
+                                                : find_data(source.path)};
   }
   const bool sends = version.origin.type == OriginType::upload;
   return api::with_second_upload([&](bool afresh) {

@@ -23,8 +23,10 @@ void confirm_loss(const std::vector<Version>& versions) {
 }
 
 // The server refuses these too, but only as it comes to each.
-void refuse_taken(Session& session, AssetKind kind, const std::set<std::string>& doomed) {
-  for (const Job& job : session.list_jobs({{"active", "true"}}).jobs) {
+void refuse_taken(Session& session, AssetKind kind, const std::set<std::string>& doomed,
+                  const std::string& project) {
+  for (const Job& job : session.list_jobs({{"active", "true"}, {"everyone", "true"}}).jobs) {
+    if (job.project != project) continue;
     for (const Input& input : job.inputs(kind)) {
       if (doomed.contains(to_text(input)))
         throw taken_error(input, job.id).at("nothing was removed");
@@ -51,7 +53,7 @@ int rm(AssetKind kind, Session& session, const Arguments& arguments) {
   std::set<std::string> seen;
   std::erase_if(versions,
                 [&](const Version& version) { return !seen.insert(to_text(version)).second; });
-  refuse_taken(session, kind, seen);
+  refuse_taken(session, kind, seen, session.project().value_or(versions.front().project));
   if (!arguments.has("--yes")) confirm_loss(versions);
   for (const std::string& route : routes) session.remove(route);
   RemovedVersions done;

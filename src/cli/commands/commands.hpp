@@ -42,4 +42,16 @@ Command update_command();
 Command wait_command();
 Command why_command();
 
+Command asset_link_command(AssetKind kind);
+Command login_command();
+Command logout_command();
+Command signup_command();
+Command use_command();
+
+std::vector<Command> account_commands();
+std::vector<Command> admin_commands();
+std::vector<Command> credit_commands();
+std::vector<Command> project_commands();
+std::vector<Command> secret_commands();
+
 }  // namespace sortie::cli

@@ -61,7 +61,7 @@ int build(Session& session, const Arguments& arguments) {
   spec.params.clear();
   spec.datasets.clear();
   spec.models.clear();
-  const Job job = run_to_end(session, draft, resolve(draft), STDERR_FILENO);
+  const Job job = run_to_end(session, draft, resolve(session, draft), STDERR_FILENO);
   if (job.state != State::succeeded)
     throw Error{Code::conflict, fmt::format("{} was not built: {}", name, job.reason.message)}.hint(
         job.reason.hint);
@@ -74,8 +74,9 @@ int build(Session& session, const Arguments& arguments) {
 
 Command image_build_command() {
   std::vector<Flag> flags = job_flags();
-  const Strings kept{"--image", "--setup", "--redo-setup", "--code",   "--no-code", "--mount",
-                     "--env",   "--pool",  "--cpus",       "--memory", "--time"};
+  const Strings kept{"--image", "--setup",  "--redo-setup", "--code", "--no-code",
+                     "--git",   "--flavor", "--mount",      "--env",  "--pool",
+                     "--cpus",  "--memory", "--time"};
   std::erase_if(flags, [&](const Flag& flag) { return std::ranges::count(kept, flag.key()) == 0; });
   flags.insert(flags.end(), {set_env_flag, json_flag});
   return {"image build",

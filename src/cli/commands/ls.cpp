@@ -23,9 +23,9 @@ constexpr size_t most_swept_columns = 4;
 using Kind = JobKey::Kind;
 
 // Active jobs and the last that have ended.
-api::JobPage active_and_recent(Session& session) {
-  std::vector<Job> active = session.list_jobs({{"active", "true"}}).jobs;
-  api::JobPage page = session.list_jobs({{"active", "false"}}, recent_jobs);
+api::JobPage active_and_recent(Session& session, const http::Fields::value_type& whose) {
+  std::vector<Job> active = session.list_jobs({{"active", "true"}, whose}).jobs;
+  api::JobPage page = session.list_jobs({{"active", "false"}, whose}, recent_jobs);
   // One that ended between the two requests is there twice, and the later view counts.
   std::ranges::move(active, std::back_inserter(page.jobs));
   std::ranges::stable_sort(page.jobs, std::greater{}, &Job::id);
@@ -75,13 +75,15 @@ std::vector<JobKey> swept_columns(const std::vector<Job>& jobs) {
   return columns;
 }
 
-std::string table_of(const std::vector<Job>& jobs, const std::vector<JobKey>& asked) {
+std::string table_of(const std::vector<Job>& jobs, const std::vector<JobKey>& asked,
+                     bool everyone) {
   std::vector<JobKey> columns = swept_columns(jobs);
   for (const JobKey& key : asked) add_column(columns, key);
   const TimePoint time = now();
   Rows rows{{"ID", "NAME", "STATE", "EXIT", "SUBMITTED", "TIME"}};
   for (const JobKey& key : columns) rows[0].push_back(printable(key.name));
   rows[0].emplace_back("REASON");
+  if (everyone) rows[0].insert(rows[0].begin() + 1, {"USER", "PROJECT"});
   for (const Job& job : jobs) {
     Strings& row = rows.emplace_back(
         Strings{std::to_string(job.id.count), shorten(printable(job.name), 32),
@@ -89,6 +91,7 @@ std::string table_of(const std::vector<Job>& jobs, const std::vector<JobKey>& as
                 age_text(job.created_at, time), run_time(job, time)});
     for (const JobKey& key : columns)
       row.push_back(shorten(printable(value_of(job, key, brief_text).value_or("")), 24));
+    if (everyone) row.insert(row.begin() + 1, {printable(job.user), printable(job.project)});
     const bool obvious = job.reason.code == "succeeded" || job.reason.code == "running";
     row.push_back(obvious ? "" : replace_all(printable(job.reason.code), "_", " "));
   }
@@ -152,11 +155,13 @@ int ls(Session& session, const Arguments& arguments) {
   const auto limit = arguments.integer("--limit", 1, INT32_MAX);
   const bool searching = arguments.has("--filter") || arguments.has("--sort");
   const bool all = searching || limit || arguments.has("--all");
+  const http::Fields::value_type whose{"everyone", arguments.has("--everyone") ? "true" : ""};
   const api::JobPage page =
-      all ? session.list_jobs({{"filter", join_list(arguments.all("--filter"))},
+      all ? session.list_jobs({whose,
+                               {"filter", join_list(arguments.all("--filter"))},
                                {"sort", arguments.value("--sort").value_or("")}},
                               static_cast<size_t>(limit.value_or(INT32_MAX)))
-          : active_and_recent(session);
+          : active_and_recent(session, whose);
   if (arguments.json() || arguments.has("--quiet")) {
     ListPrinter printer{arguments.json()};
     for (const Job& job : page.jobs)
@@ -165,7 +170,7 @@ int ls(Session& session, const Arguments& arguments) {
   } else if (arguments.has("--csv")) {
     print_csv(page.jobs);
   } else if (!page.jobs.empty()) {
-    print(table_of(page.jobs, asked));
+    print(table_of(page.jobs, asked, arguments.has("--everyone")));
     warn_of_unknown(page.jobs, asked);
     if (page.next && !all) notice("'sortie ls --all' also lists older jobs");
   } else if (searching) {
@@ -194,6 +199,7 @@ Command ls_command() {
       "all. A KEY is a parameter, a metric's last value, or name, state, sweep, dataset or model;\n"
       "param.NAME and metric.NAME say which. Conditions use =, !=, <, <=, >, >= and ~ (contains).",
       {{"-a,--all", "", "All of your jobs"},
+       {"--everyone", "", "Other users' too, as far as you may see them"},
        {"-f,--filter", "CONDITION", "Only those for which it holds; repeatable"},
        {"--sort", "KEY", "The smallest first, or with -KEY the largest"},
        {"--columns", "KEY,KEY", "Show these too"},

@@ -29,9 +29,11 @@ int rerun(Session& session, const Arguments& arguments) {
   JobSpec& spec = draft.spec;
   spec.rerun_of = first.id;
   spec.after.clear();
+  draft.project = first.project;
   spec.redo_setup = false;
   if (arguments.has("--resume")) spec.resume = results_to_resume(first);
-  if (arguments.has("--code") || arguments.has("--no-code") || arguments.has("--here")) {
+  if (arguments.has("--code") || arguments.has("--no-code") || arguments.has("--here") ||
+      arguments.has("--git")) {
     spec.code.reset();
     spec.git.reset();
     spec.folder.clear();
@@ -40,7 +42,7 @@ int rerun(Session& session, const Arguments& arguments) {
   apply_flags(arguments, draft);
   if (!first.repeatable)
     notice(fmt::format("job {} used files in place, which may have changed since", first.id.count));
-  api::Submission submission = resolve(draft);
+  api::Submission submission = resolve(session, draft);
   std::erase_if(submission.inherited.environment,
                 [&](const auto& each) { return !draft.passed.contains(each.first); });
   return submit_draft(session, arguments, draft, std::move(submission));

@@ -7,7 +7,7 @@ namespace {
 
 int run(Session& session, const Arguments& arguments) {
   const JobDraft draft = read_draft(arguments);
-  return submit_draft(session, arguments, draft, resolve(draft));
+  return submit_draft(session, arguments, draft, resolve(session, draft));
 }
 
 }  // namespace

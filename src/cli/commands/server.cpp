@@ -17,8 +17,10 @@ void print_server(const api::ServerInfo& server, bool json) {
   Rows rows{{"server", fmt::format("running, Sortie {}, {}", server.version, server.mode)},
             {"process", fmt::format("{} on {}, since {}", server.pid, printable(server.host),
                                     to_local_time(server.started_at))},
-            {"url", printable(server.url)},
-            {"home", printable(server.home)}};
+            {"url", printable(server.url)}};
+  if (server.fingerprint && server.mode == "team")
+    rows.push_back({"fingerprint", server.fingerprint->str()});
+  add_row(rows, "home", server.home);
   if (server.store != server.home) rows.push_back({"store", printable(server.store)});
   for (const api::PoolInfo& pool : server.pools) {
     rows.push_back({"pool " + pool.name, load_text(pool)});
@@ -27,7 +29,8 @@ void print_server(const api::ServerInfo& server, bool json) {
     rows.push_back({"backup of", printable(*server.backup_of) + "; its unfinished jobs are held"});
   print(lay_out(rows));
   const auto settings = status_at(AT_FDCWD, join_path(server.home, "server.yaml"));
-  if (settings && TimePoint{std::chrono::seconds{settings->st_mtime}} > server.started_at) {
+  if (!server.home.empty() && settings &&
+      TimePoint{std::chrono::seconds{settings->st_mtime}} > server.started_at) {
     notice("server.yaml has changed since this server started",
            "after 'sortie server stop', the next one reads it");
   }
@@ -35,6 +38,7 @@ void print_server(const api::ServerInfo& server, bool json) {
 
 // Nothing if none runs. It starts none.
 std::optional<api::ServerInfo> find_server(Session& session) {
+  if (session.remote()) return session.client().get<api::ServerInfo>("/server");
   const api::Home& home = session.home();
   if (exists(home.folder())) home.claim();
   // One that holds the lock and does not answer yet is starting or ending.
@@ -83,7 +87,16 @@ void end_server(const api::Home& home) {
   }
 }
 
+void require_own(Session& session) {
+  if (session.remote())
+    throw Error{Code::usage,
+                fmt::format("commands go to {}, which is started and stopped on its own machine",
+                            session.server_name())}
+        .hint("for your own server, add --server personal");
+}
+
 int start(Session& session, const Arguments& arguments) {
+  require_own(session);
   if (arguments.has("--adopt")) {
     const auto server = find_server(session);
     if (server && !server->backup_of) {
@@ -104,6 +117,7 @@ int start(Session& session, const Arguments& arguments) {
 }
 
 int stop(Session& session, const Arguments& arguments) {
+  require_own(session);
   const auto server = find_server(session);
   if (server) end_server(session.home());
   if (arguments.json()) {

@@ -5,6 +5,7 @@
 #include "cli/session.hpp"
 #include "cli/table.hpp"
 #include "cli/terminal.hpp"
+#include "core/credit.hpp"
 
 namespace sortie::cli {
 namespace {
@@ -14,6 +15,9 @@ void add_spec(Rows& rows, const Job& job) {
   if (job.sweep) add_row(rows, "sweep", std::to_string(job.sweep->count));
   add_row(rows, "pool", job.pool);
   add_row(rows, "flavor", job.flavor);
+  if (job.price) add_row(rows, "price", price_text(*job.price));
+  if (job.price) add_row(rows, "cost", to_text(job.cost));
+  if (job.project != job.user) add_row(rows, "project", job.project);
   if (job.gpu_count().count > 0) add_row(rows, "gpus", job.gpus.value().str());
   for (const Device& device :
        job.history.empty() ? std::vector<Device>{} : job.history.back().devices)
@@ -35,8 +39,9 @@ void add_history(Rows& rows, const Job& job) {
   if (job.started_at) add_row(rows, "started", to_local_time(*job.started_at));
   if (job.finished_at) add_row(rows, "finished", to_local_time(*job.finished_at));
   add_row(rows, "run time", run_time(job, now()));
-  if (job.retries > 0) {
-    add_row(rows, "attempts", fmt::format("{} of at most {}", job.attempts, job.retries + 1));
+  if (job.retries + job.requeues > 0) {
+    add_row(rows, "attempts",
+            fmt::format("{} of at most {}", job.attempts, job.retries + job.requeues + 1));
     for (const Attempt& attempt : job.history) {
       if (attempt.reason)
         add_row(rows, fmt::format("attempt {}", attempt.number), attempt.reason->message);

@@ -123,9 +123,9 @@ int top(Session& session, const Arguments& arguments) {
     Screen screen;
     do {
       const TerminalSize size = terminal_size(STDOUT_FILENO).value_or(TerminalSize{});
-      Screen::draw(
-          session.home().has_server() ? picture(session, size) : "The server is not running.",
-          size.columns);
+      Screen::draw(session.remote() || session.home().has_server() ? picture(session, size)
+                                                                   : "The server is not running.",
+                   size.columns);
     } while (screen.pause());
   }
   return 0;

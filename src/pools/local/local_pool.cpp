@@ -59,7 +59,8 @@ class LocalPool final : public Pool {
   Resources capacity() const override { return capacity_; }
 
   void check(const JobSpec& spec, const ImageContent* image) const override {
-    if (spec.image && find_runtimes(machine_.runtime).empty()) throw no_runtime(machine_.runtime);
+    if ((spec.image || machine_.confines) && find_runtimes(machine_.runtime).empty())
+      throw no_runtime(machine_.runtime);
     if (spec.here && !is_folder(spec.folder)) throw unseen(spec.folder);
     for (const Mount& mount : spec.mounts) {
       if (!exists(mount.source)) throw unseen(mount.source);
@@ -108,6 +109,8 @@ class LocalPool final : public Pool {
     return InputCache{folder_.inputs()}.drop_all_but(kept);
   }
 
+  void clear_cache(UserId user) override { remove_owned_tree(folder_.cache(user)); }
+
   void launch(const Launch& launch) override {
     make_folders(folder_.run(launch.attempt));
     const std::string path = folder_.label(launch.attempt);
@@ -121,7 +124,7 @@ class LocalPool final : public Pool {
     environment[attempt_variable] = launch.attempt.str();
     environment[api::ticket_variable] =
         to_json(api::Ticket{home_.folder(), launch.token, launch.attempt, launch.job, 0,
-                            folder_.root(), launch.collect, launch.contained});
+                            folder_.root(), launch.collect, launch.contained, launch.host_user});
     const Fd log = try_open(AT_FDCWD, home_.log(), O_WRONLY | O_APPEND | O_CREAT);
     static_assert(run_lock_descriptor == 3);
     const pid_t runner = spawn({{runner_, "job", std::to_string(launch.job.count)},

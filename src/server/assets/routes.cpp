@@ -1,7 +1,11 @@
 #include "server/assets/routes.hpp"
 
+#include <algorithm>
+
+#include "api/team_wire.hpp"
 #include "base/enums.hpp"
 #include "db/jobs.hpp"
+#include "server/accounts/gate.hpp"
 #include "server/assets/catalogue.hpp"
 #include "server/assets/import.hpp"
 #include "server/objects/routes.hpp"
@@ -24,10 +28,19 @@ struct AssetCall {
                        parse_input(name().name + "@" + call.text("version").value_or("latest")));
   }
   SnapshotReader reader() const {
-    const Version found =
-        assets.database.read([&](db::Session& session) { return version(session).version; });
-    if (found.snapshot) return assets.store.reader(project(), *found.snapshot);
-    throw in_place_error(found);
+    const db::VersionRow found =
+        assets.database.read([&](db::Session& session) { return version(session); });
+    if (found.version.snapshot) return assets.store.reader(found.project, *found.version.snapshot);
+    throw in_place_error(found.version);
+  }
+
+  db::VersionRow own_version(db::Session& session) const {
+    db::VersionRow row = version(session);
+    if (row.project == project()) return row;
+    throw Error{Code::forbidden,
+                fmt::format("{} is a link to the project {}, and cannot be changed here",
+                            quote(row.version.name), row.version.project)}
+        .hint("'rm' without a version removes the link");
   }
 };
 
@@ -99,19 +112,39 @@ http::Reply update(const AssetCall& about) {
   const auto description = about.call.json<api::VersionUpdate>().description;
   validate_description(description);
   about.assets.database.write([&](db::Transaction& change) {
-    if (description) db::save_description(change, about.version(change).id, *description);
+    if (description) db::save_description(change, about.own_version(change).id, *description);
   });
   return show(about);
 }
 
 http::Reply remove(const AssetCall& about) {
   about.assets.database.write([&](db::Transaction& change) {
-    const db::VersionRow named = about.version(change);
+    if (!about.call.text("version") && db::delete_link(change, about.name())) return;
+    const db::VersionRow named = about.own_version(change);
     for (const db::VersionRow& row :
          about.call.text("version") ? std::vector{named} : db::versions_of(change, about.name()))
       remove_version(change, row);
   });
   return {204};
+}
+
+http::Reply link(const AssetCall& about) {
+  const auto request = about.call.json<api::AssetLink>();
+  validate_asset_name(about.name().name);
+  about.assets.database.write([&](db::Transaction& change) {
+    const Project source = visible_project(change, about.call.caller, request.project);
+    if (!source.is_public || source.id == about.project())
+      throw Error{Code::forbidden, "only what another, public project has can be linked"}.hint(
+          "its owner can make it public");
+    get_version(change, source.id, about.kind, {request.name});
+    if (!db::find_link(change, about.name()) && db::find_version(change, about.name(), {}))
+      throw Error{Code::conflict, fmt::format("this project has its own {} {}", name_of(about.kind),
+                                              quote(about.name().name))}
+          .hint("give the link another name");
+    const db::AssetName original{source.id, about.kind, request.name};
+    db::save_link(change, about.name(), db::find_link(change, original).value_or(original));
+  });
+  return show(about);
 }
 
 http::Reply files(const AssetCall& about) {
@@ -146,10 +179,31 @@ api::Imported run_import(const AssetContext& assets, const api::Import& request,
   return imported;
 }
 
+// The server reads no file for a team's user, and no bucket but with its own settings and where
+// those allow it.
+api::Import allowed_import(const TeamSettings& team, const Caller& caller, api::Import request) {
+  if (!team.on || caller.admin || request.upload) return request;
+  if (request.source.starts_with('/'))
+    throw Error{Code::not_found, "the server reads no file for you"}.hint("upload it");
+  request.environment.clear();
+  const std::string wanted = cloud::S3Address::parse(request.source).str();
+  const auto covers = [&](std::string prefix) {
+    if (!prefix.ends_with('/')) prefix += '/';
+    return (wanted + "/").starts_with(prefix) && !contains(wanted + "/", "/../");
+  };
+  if (std::ranges::any_of(team.isolation.s3, covers)) return request;
+  throw Error{Code::forbidden,
+              fmt::format("this server does not import from {}", quote(request.source))}
+      .hint(team.isolation.s3.empty() ? "download it, and add the files"
+                                      : "it allows " + join_some(team.isolation.s3, 10));
+}
+
 http::Reply import_snapshot(const AssetContext& assets, const Call& call) {
   const Uploader uploader =
       uploader_of(call).value_or(Uploader{call.caller.owner.project, random_hex(8)});
-  return operation_reply([&assets, uploader, request = call.json<api::Import>()](const Tell& tell) {
+  return operation_reply([&assets, uploader,
+                          request = allowed_import(assets.team, call.caller,
+                                                   call.json<api::Import>())](const Tell& tell) {
     try {
       return run_import(assets, request, uploader, tell);
     } catch (const Error& error) {
@@ -193,6 +247,12 @@ void add_kind(Routes& routes, const AssetContext& assets, AssetKind kind) {
                      .name = "remove{}",
                      .summary = "Remove a {} with all its versions",
                      .statuses = {204}});
+  add_route(link, {.method = "PUT",
+                   .path = "/{name}/link",
+                   .name = "link{}",
+                   .summary = "Let this name stand for a public project's {}",
+                   .takes = json_of<api::AssetLink>(),
+                   .gives = {json_of<api::VersionDetail>()}});
   add_route(list_versions, {.method = "GET",
                             .path = "/{name}/versions",
                             .name = "list{}Versions",

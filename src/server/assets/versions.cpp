@@ -3,8 +3,12 @@
 #include "base/enums.hpp"
 #include "base/files.hpp"
 #include "base/paths.hpp"
+#include "db/accounts.hpp"
 #include "db/jobs.hpp"
+#include "db/projects.hpp"
 #include "server/assets/import.hpp"
+#include "server/credits/billing.hpp"
+#include "server/jobs/isolation.hpp"
 #include "snapshot/capture.hpp"
 
 namespace sortie {
@@ -72,6 +76,9 @@ Digest take_from_job(const AssetContext& assets, const Uploader& uploader, Origi
   if (!origin.job) throw Error{Code::invalid, "'origin.job' is missing"}.hint("give the job's id");
   const db::JobRow job =
       assets.database.read([&](db::Session& session) { return db::get_job(session, *origin.job); });
+  if (job.owner.project != uploader.project)
+    throw no_such_job(job.id()).hint(
+        "a version is made from a job of its own project; --project names that");
   const auto results = saved_results(job.id(), job.status);
   if (!results)
     throw Error{Code::not_found, fmt::format("job {} left no results", job.id().count)}.hint(
@@ -163,7 +170,16 @@ api::AddedVersion add_version(const AssetContext& assets, Owner owner, const db:
   Strings notices;
   std::optional<HeldSnapshot> held;
   if (type == OriginType::in_place) {
-    check_place(version.path.emplace(request.origin.source));
+    version.path = request.origin.source;
+    if (assets.team.on) {
+      JobSpec taker{.mounts = {{*version.path}}};
+      confine_paths(confinement_of(assets.team, assets.database.read([&](db::Session& session) {
+                      return db::get_user(session, owner.user);
+                    })),
+                    taker);
+      version.path = taker.mounts.front().source;
+    }
+    check_place(*version.path);
   } else {
     const Digest snapshot = request.snapshot
                                 ? *request.snapshot
@@ -173,8 +189,18 @@ api::AddedVersion add_version(const AssetContext& assets, Owner owner, const db:
   api::AddedVersion added;
   assets.database.write([&](db::Transaction& change) {
     version.created_at = now();
+    db::get_project(change, owner.project);
+    if (db::find_link(change, name))
+      throw Error{Code::conflict, fmt::format("the {} {} is a link to another project's",
+                                              name_of(name.kind), quote(name.name))}
+          .hint("take another name, or remove the link");
     version.stored = assets.store.finish(change, uploader);
     added = publish(change, owner, name, version, request.description.has_value());
+    // By how many the user has, so that removing one and adding it again earns nothing.
+    if (added.created && version.snapshot && !assets.team.rewards.empty())
+      reward(change, assets.team, owner.user,
+             name.kind == AssetKind::dataset ? Deed::dataset : Deed::model,
+             std::to_string(db::count_contents(change, owner.user, name.kind)));
   });
   added.notices = std::move(notices);
   return added;

@@ -3,6 +3,7 @@
 #include "api/asset_wire.hpp"
 #include "cloud/s3_settings.hpp"
 #include "db/assets.hpp"
+#include "server/settings/team.hpp"
 #include "store/store.hpp"
 
 namespace sortie {
@@ -11,6 +12,7 @@ namespace sortie {
 struct AssetContext {
   db::Database& database;
   Store& store;
+  const TeamSettings& team;
   Limits limits;
   cloud::S3Settings s3;
   std::function<void(Bytes)> note_garbage;

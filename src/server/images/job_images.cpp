@@ -141,6 +141,9 @@ api::NamedImage commit_image(const JobContext& jobs, ProjectId project, const st
   for (const auto& [key, value] : request.environment) validate_variable(key, value);
   db::JobRow job =
       jobs.database.read([&](db::Session& session) { return db::get_job(session, request.job); });
+  if (job.owner.project != project)
+    throw no_such_job(request.job)
+        .hint("an image is made from a job of its own project; --project names that");
   const auto read_image = [&](db::Session& session) {
     return require_image(session, job, true).image;
   };

@@ -69,17 +69,14 @@ http::Reply remove(const JobContext& jobs, const Call& call) {
 }
 
 http::Reply pull(const JobContext& jobs, const Call& call) {
-  return operation_reply([&jobs, project = call.caller.owner.project,
-                          request = call.json<api::Pull>()](const Tell& tell) {
-    return pull_image(jobs, project, request, tell);
-  });
+  return operation_reply([&jobs, caller = call.caller, request = call.json<api::Pull>()](
+                             const Tell& tell) { return pull_image(jobs, caller, request, tell); });
 }
 
 http::Reply push(const JobContext& jobs, const Call& call) {
-  return operation_reply([&jobs, project = call.caller.owner.project,
-                          image = call.parameters.at("image"),
+  return operation_reply([&jobs, caller = call.caller, image = call.parameters.at("image"),
                           request = call.json<api::Push>()](const Tell& tell) {
-    return push_image(jobs, project, image, request, tell);
+    return push_image(jobs, caller, image, request, tell);
   });
 }
 
@@ -109,8 +106,7 @@ void add_image_routes(Routes& routes, const JobContext& jobs) {
              .path = "/images",
              .name = "listImages",
              .summary = "The images that were pulled or made here, the newest first",
-             .parameters = {{"limit", "integer", "Images in a page, up to 1000; 100 by default"},
-                            {"cursor", "string", "The 'next' of the page before"}},
+             .parameters = {limit_parameter, cursor_parameter},
              .gives = {json_of<api::ImagePage>()}});
   add(inspect,
       {.method = "GET",

@@ -1,7 +1,6 @@
 #include "server/images/skopeo.hpp"
 
 #include <fmt/format.h>
-#include <openssl/evp.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +9,7 @@
 #include "base/files.hpp"
 #include "base/json_convert.hpp"
 #include "base/paths.hpp"
+#include "http/url.hpp"
 
 namespace sortie {
 namespace {
@@ -22,19 +22,8 @@ std::string address_of(const ImageReference& reference) {
                      reference.digest ? "@" + oci_digest(*reference.digest) : ":" + reference.tag);
 }
 
-bool is_loopback(std::string_view host) {
-  if (host.starts_with("[::1]")) return true;
-  host = host.substr(0, host.find(':'));
-  return host == "localhost" || (host.starts_with("127.") &&
-                                 host.find_first_not_of("0123456789.") == std::string_view::npos);
-}
-
-std::string base64(std::string_view bytes) {
-  std::string text(4 * (bytes.size() / 3 + 2), '\0');
-  text.resize(static_cast<size_t>(EVP_EncodeBlock(
-      reinterpret_cast<unsigned char*>(text.data()),
-      reinterpret_cast<const unsigned char*>(bytes.data()), static_cast<int>(bytes.size()))));
-  return text;
+bool is_loopback(std::string_view registry) {
+  return http::is_loopback(http::Url::parse(registry).host);
 }
 
 // Its last line is like: time="..." level=fatal msg="..."
@@ -135,7 +124,7 @@ void Skopeo::add_access(Strings& arguments, const ImageReference& reference,
   const std::string path = join_path(scratch_, "auth.json");
   object all;
   all["auths"].emplace_object()[host].emplace_object()["auth"] =
-      base64(registry.username + ":" + registry.password);
+      to_base64(registry.username + ":" + registry.password);
   replace_file(path, json::write(all), Sync::no);
   arguments.push_back(fmt::format("--{}authfile={}", side, path));
 }

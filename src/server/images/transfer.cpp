@@ -14,6 +14,7 @@
 #include "base/walk.hpp"
 #include "core/preflight.hpp"
 #include "server/assets/archive_reader.hpp"
+#include "server/images/access.hpp"
 #include "server/images/assembly.hpp"
 #include "server/images/catalogue.hpp"
 #include "server/images/layer_tar.hpp"
@@ -108,8 +109,10 @@ Digest write_archive(const Skopeo& skopeo, const std::string& layout,
 
 class Puller {
  public:
-  Puller(const JobContext& jobs, ProjectId project, const api::Pull& request, const Tell& tell)
+  Puller(const JobContext& jobs, const Registries& registries, ProjectId project,
+         const api::Pull& request, const Tell& tell)
       : jobs_(jobs),
+        registries_(registries),
         project_(project),
         request_(request),
         tell_(tell),
@@ -130,8 +133,8 @@ class Puller {
     }
     if (reference_.source == Source::layout)
       return from_layout(Layout{reference_.place}, reference_.tag, reference_.digest);
-    const Skopeo skopeo{jobs_.registries, variables_for(pool_, request_.environment),
-                        yard_.scratch(), [this] { return has_moved(); }};
+    const Skopeo skopeo{registries_, variables_for(pool_, request_.environment), yard_.scratch(),
+                        [this] { return has_moved(); }};
     if (reference_.source == Source::registry) return from_registry(skopeo);
     if (!exists(reference_.place))
       throw system_error("read", reference_.place).hint("check the path");
@@ -343,6 +346,7 @@ class Puller {
   }
 
   const JobContext& jobs_;
+  const Registries& registries_;
   ProjectId project_;
   const api::Pull& request_;
   const Tell& tell_;
@@ -357,23 +361,25 @@ class Puller {
 
 }  // namespace
 
-api::NamedImage pull_image(const JobContext& jobs, ProjectId project, api::Pull request,
+api::NamedImage pull_image(const JobContext& jobs, const Caller& caller, api::Pull request,
                            const Tell& tell) {
   if (request.job) {
     request.pool = settle_place(jobs, *request.job).config.name;
     if (!request.job->image) throw Error{Code::invalid, "this job has no image"};
     request.image = *request.job->image;
   }
-  absolute_reference(request.image);
+  const Registries registries = access_for(jobs, caller, absolute_reference(request.image), false,
+                                           request.login, request.environment);
   try {
-    return Puller{jobs, project, request, tell}.run();
+    return Puller{jobs, registries, caller.owner.project, request, tell}.run();
   } catch (const Error& error) {
     throw error.at(fmt::format("the image {}", printable(brief_image(request.image))));
   }
 }
 
-api::Pushed push_image(const JobContext& jobs, ProjectId project, const std::string& image,
-                       const api::Push& request, const Tell& tell) {
+api::Pushed push_image(const JobContext& jobs, const Caller& caller, const std::string& image,
+                       api::Push request, const Tell& tell) {
+  const ProjectId project = caller.owner.project;
   const FoundImage found =
       jobs.database.read([&](db::Session& session) { return get_image(session, project, image); });
   ImageReference destination = absolute_reference(
@@ -388,9 +394,11 @@ api::Pushed push_image(const JobContext& jobs, ProjectId project, const std::str
   if (destination.digest)
     throw Error{Code::invalid, "a destination has no digest"}.hint("give it a tag");
 
+  const Registries registries =
+      access_for(jobs, caller, destination, true, request.login, request.environment);
   const Yard yard{jobs, "push " + random_hex(8), tell};
   Headway headway{"packing"};
-  const Skopeo skopeo{jobs.registries, variables_for(jobs.pools.front(), request.environment),
+  const Skopeo skopeo{registries, variables_for(jobs.pools.front(), request.environment),
                       yard.scratch(), [&] {
                         tell({"sending"});
                         return false;

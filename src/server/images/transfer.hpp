@@ -5,6 +5,7 @@
 #include "api/image_wire.hpp"
 #include "core/upkeep.hpp"
 #include "server/jobs/context.hpp"
+#include "server/route.hpp"
 
 namespace sortie {
 
@@ -12,11 +13,11 @@ namespace sortie {
 // that it had downloaded whole, and a layer that the store has above the same ones is not
 // downloaded.
 
-api::NamedImage pull_image(const JobContext& jobs, ProjectId project, api::Pull request,
+api::NamedImage pull_image(const JobContext& jobs, const Caller& caller, api::Pull request,
                            const Tell& tell);
 
-api::Pushed push_image(const JobContext& jobs, ProjectId project, const std::string& image,
-                       const api::Push& request, const Tell& tell);
+api::Pushed push_image(const JobContext& jobs, const Caller& caller, const std::string& image,
+                       api::Push request, const Tell& tell);
 
 // Removes what pulls and pushes have left that were cut off so long ago.
 void tidy_transfers(const JobContext& jobs, Duration age);

@@ -15,10 +15,29 @@ void insert_in_order(std::vector<QueuedJob>& jobs, const QueuedJob& job) {
 
 }  // namespace
 
-Board::Board(const std::map<std::string, Resources>& capacities, Ask ask) : ask_(std::move(ask)) {
-  for (const auto& [name, capacity] : capacities) {
-    queues_[name] = {.capacity = capacity, .plan = std::make_shared<Plan>(Plan{.free = capacity})};
+Board::Board(const std::map<std::string, Pool>& pools, std::optional<Duration> half_life, Ask ask)
+    : ask_(std::move(ask)), shares_(half_life) {
+  for (const auto& [name, pool] : pools)
+    queues_[name] = {.capacity = pool.capacity,
+                     .preempts = pool.preempts,
+                     .plan = std::make_shared<Plan>(Plan{.free = pool.capacity})};
+}
+
+void Board::set_rules(Shares::Quotas quotas, const std::vector<Drain>& drains) {
+  shares_.set_quotas(std::move(quotas));
+  const std::scoped_lock lock{mutex_};
+  for (auto& [name, queue] : queues_) {
+    queue.drains = drains;
+    std::erase_if(queue.drains, [&pool = name](const Drain& drain) { return drain.pool != pool; });
+    queue.changed = true;
   }
+}
+
+double Board::share_of_pool(const JobSpec& spec) const {
+  const auto queue = queues_.find(spec.pool);
+  return queue != queues_.end() ? share_of(needs(spec), spec.gpu_count(), queue->second.capacity,
+                                           queue->second.book.devices().size())
+                                : 0;
 }
 
 void Board::set_survey(const std::string& pool, Survey survey) {
@@ -40,6 +59,7 @@ void Board::clear() {
     queue.jobs.clear();
     queue.changed = true;
   }
+  shares_.forget_use();
   waiting_.clear();
   dependents_.clear();
   live_.clear();
@@ -72,7 +92,7 @@ std::optional<Reason> Board::obstacle(const JobSpec& spec) const {
                 hint};
 }
 
-void Board::enqueue(JobId id, const JobSpec& spec, std::set<JobId> after) {
+void Board::enqueue(JobId id, Owner owner, const JobSpec& spec, std::set<JobId> after) {
   Queue* queue = obstacle(spec) ? nullptr : queue_of(spec.pool);
   const auto wish = spec.gpu_count().count > 0
                         ? std::make_shared<const std::pair<DeviceRequest, ImageNeeds>>(
@@ -83,7 +103,8 @@ void Board::enqueue(JobId id, const JobSpec& spec, std::set<JobId> after) {
         queue->jobs,
         {id, spec.priority, needs(spec), first_of(after), with_live_attempt_.contains(id),
          spec.gpu_count(),
-         wish ? eligible_devices(wish->first, wish->second, queue->book.devices()) : DeviceSet{}});
+         wish ? eligible_devices(wish->first, wish->second, queue->book.devices()) : DeviceSet{},
+         owner, length_of(spec)});
   }
   for (const JobId other : after) dependents_.emplace(other, id);
   waiting_[id] = {queue, spec.priority, std::move(after), wish};
@@ -106,13 +127,20 @@ void Board::dequeue(JobId id) {
   waiting_.erase(id);
 }
 
-void Board::set_priority(JobId id, int priority) {
+void Board::update(JobId id, const JobSpec& spec) {
+  for (auto& [attempt, live] : live_) {
+    if (live.job != id) continue;
+    live.priority = spec.priority;
+    live.length = length_of(spec);
+    queue_of(live.pool);
+  }
   const QueuedJob* entry = edit(id);
   if (entry == nullptr) return;
   QueuedJob job = *entry;
   Waiting waiting = waiting_.at(id);
   dequeue(id);
-  job.priority = waiting.priority = priority;
+  job.priority = waiting.priority = spec.priority;
+  job.length = length_of(spec);
   insert_in_order(waiting.queue->jobs, job);
   waiting_[id] = std::move(waiting);
 }
@@ -153,6 +181,8 @@ void Board::free_resources(AttemptId id) {
     queue->book.release(attempt->devices, attempt->share, Steady::now());
   }
   attempt->holds.reset();
+  // A quota spans all pools.
+  for (auto& [name, queue] : queues_) queue.changed |= shares_.is_fair();
 }
 
 void Board::drop(AttemptId id) {
@@ -172,16 +202,57 @@ std::vector<Recorded> Board::recorded(const std::string& pool) const {
   return all;
 }
 
-std::vector<std::pair<JobId, std::vector<Device>>> Board::take_starts() {
-  std::vector<std::pair<JobId, std::vector<Device>>> starts;
+Plan Board::plan_for(const std::string& pool, const Queue& queue) const {
+  Circumstances around{.now = now(),
+                       .capacity = queue.capacity,
+                       .fair = shares_.is_fair(),
+                       .preempts = queue.preempts};
+  std::vector<Slot> slots = queue.book.slots(Steady::now());
+  for (const Drain& drain : queue.drains) {
+    around.drained |= !drain.device;
+    for (Slot& slot : slots) {
+      if (slot.device.id == drain.device)
+        slot = {slot.device, slot.used, Slot::Condition::faulty, drain_text(drain)};
+    }
+  }
+  for (const QueuedJob& job : queue.jobs) shares_.enter(around, job.owner);
+  for (auto each = live_.begin(); each != live_.end() && !queue.jobs.empty(); ++each) {
+    const LiveAttempt& live = each->second;
+    const auto its = queues_.find(live.pool);
+    if (!live.holds || its == queues_.end()) continue;
+    const Gpus gpus{live.share.count * std::ssize(live.devices)};
+    shares_.count(
+        around, live.owner, gpus,
+        share_of(*live.holds, gpus, its->second.capacity, its->second.book.devices().size()),
+        live.since);
+    if (live.pool != pool) continue;
+    RunningJob& job = around.running.emplace_back(
+        RunningJob{live.job,
+                   live.priority,
+                   *live.holds,
+                   {},
+                   live.share,
+                   live.length ? std::optional{live.since + *live.length} : std::nullopt,
+                   live.leaving});
+    for (size_t i = 0; i < slots.size(); ++i)
+      job.devices[i] = std::ranges::any_of(
+          live.devices, std::bind_front(is_same_device, std::cref(slots[i].device)));
+  }
+  return schedule(queue.capacity - queue.used, queue.jobs, std::move(slots), std::move(around));
+}
+
+Board::Moves Board::take_moves() {
+  Moves moves;
   for (auto& [name, queue] : queues_) {
-    if (!queue.changed) continue;
-    auto plan = std::make_shared<const Plan>(
-        schedule(queue.capacity - queue.used, queue.jobs, queue.book.slots(Steady::now())));
+    // One pool at a time, so that the next sees what these take of their quotas.
+    if (!queue.changed || !moves.start.empty()) continue;
+    auto plan = std::make_shared<const Plan>(plan_for(name, queue));
+    std::ranges::copy(plan->preempt, std::back_inserter(moves.preempt));
     if (plan->reading_due && ask_) ask_(name, *plan->reading_due);
     for (const JobId id : plan->start) {
       dequeue(id);
-      std::vector<Device>& devices = starts.emplace_back(id, std::vector<Device>{}).second;
+      std::vector<Device>& devices =
+          moves.start.emplace_back(Start{id, {}, plan->backfilled.contains(id)}).devices;
       const auto chosen = plan->devices.find(id);
       for (size_t i = 0; chosen != plan->devices.end() && i < plan->slots.size(); ++i) {
         if (chosen->second[i]) devices.push_back(plan->slots[i].device);
@@ -191,7 +262,7 @@ std::vector<std::pair<JobId, std::vector<Device>>> Board::take_starts() {
     const std::scoped_lock lock{mutex_};
     queue.plan = std::move(plan);
   }
-  return starts;
+  return moves;
 }
 
 std::shared_ptr<const Plan> Board::plan_of(const Queue& queue) const {
@@ -222,6 +293,10 @@ void Board::describe_load(api::PoolInfo& pool) const {
   pool.capacity = queue.capacity;
   pool.free = {std::max(plan->free.cpus, Cpus{}), std::max(plan->free.memory, Bytes{})};
   pool.queued = std::ssize(plan->waiting);
+  const std::scoped_lock lock{mutex_};
+  for (const Drain& drain : queue.drains) {
+    if (!drain.device) pool.drained = drain.reason;
+  }
   for (const Slot& slot : plan->slots) {
     pool.gpus += one_gpu;
     if (slot.condition <= Slot::Condition::unread) pool.free_gpus += one_gpu - slot.used;

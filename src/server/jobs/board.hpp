@@ -6,9 +6,11 @@
 #include <set>
 
 #include "api/wire.hpp"
+#include "core/confinement.hpp"
 #include "core/reconcile.hpp"
 #include "core/schedule.hpp"
 #include "server/jobs/device_book.hpp"
+#include "server/jobs/shares.hpp"
 
 namespace sortie {
 
@@ -24,6 +26,12 @@ struct LiveAttempt {
   bool contained = false;
   std::vector<Device> devices;  // that it holds for as long as the rest
   Gpus share;                   // of each
+  std::optional<HostUser> host_user;
+  Owner owner;
+  int priority = 0;
+  std::optional<Duration> length;  // at most
+  TimePoint since;
+  bool leaving = false;
 };
 
 // The queues and the live attempts: a copy in memory of what the database says of active jobs.
@@ -33,16 +41,30 @@ class Board {
   // Has a pool's devices read again, once their last reading is so old.
   using Ask = std::function<void(const std::string& pool, Duration age)>;
 
-  // The pools' capacities, by name.
-  explicit Board(const std::map<std::string, Resources>& capacities, Ask ask = {});
+  struct Pool {
+    Resources capacity;
+    bool preempts = false;
+  };
+
+  // With a half-life of use, users get fair shares.
+  Board(const std::map<std::string, Pool>& pools, std::optional<Duration> half_life, Ask ask);
+
+  // Only the quotas of jobs and devices count here.
+  void set_rules(Shares::Quotas quotas, const std::vector<Drain>& drains);
+  void add_use(UserId user, double seconds, TimePoint time) {
+    shares_.add_use(user, seconds, time);
+  }
+  // The part of its pool that a job holds.
+  double share_of_pool(const JobSpec& spec) const;
 
   void set_survey(const std::string& pool, Survey survey);
   void clear();
 
   // `after` are the jobs that have yet to succeed.
-  void enqueue(JobId id, const JobSpec& spec, std::set<JobId> after);
+  void enqueue(JobId id, Owner owner, const JobSpec& spec, std::set<JobId> after);
   void dequeue(JobId id);
-  void set_priority(JobId id, int priority);
+  // Takes a new priority or time limit.
+  void update(JobId id, const JobSpec& spec);
   // For a job that has ended: returns those that waited for it, which no longer do.
   std::vector<JobId> settle(JobId ended);
 
@@ -53,9 +75,17 @@ class Board {
   std::vector<Recorded> recorded(const std::string& pool) const;
   Resources needs(const JobSpec& spec) const;
 
-  // Schedules the pools in which something has changed, and dequeues the jobs that start, each with
-  // its devices.
-  std::vector<std::pair<JobId, std::vector<Device>>> take_starts();
+  struct Start {
+    JobId job;
+    std::vector<Device> devices;
+    bool backfilled;
+  };
+  struct Moves {
+    std::vector<Start> start;
+    std::vector<std::pair<JobId, JobId>> preempt;  // each with the job that it gives way to
+  };
+  // Schedules the pools in which something has changed, and dequeues the jobs that start.
+  Moves take_moves();
 
   // From any thread, as of the last scheduling.
   void explain_waits(std::span<Job> jobs) const;
@@ -66,6 +96,8 @@ class Board {
     Resources capacity, used;
     std::vector<QueuedJob> jobs;  // in order
     DeviceBook book;
+    bool preempts = false;
+    std::vector<Drain> drains;  // written under the mutex
     bool changed = true;
     std::shared_ptr<const Plan> plan;  // guarded by the mutex
   };
@@ -77,12 +109,14 @@ class Board {
   };
 
   Queue* queue_of(const std::string& pool);
+  Plan plan_for(const std::string& pool, const Queue& queue) const;
   // Its entry, in a queue that now counts as changed.
   QueuedJob* edit(JobId id);
   std::shared_ptr<const Plan> plan_of(const Queue& queue) const;
   std::optional<Reason> obstacle(const JobSpec& spec) const;
 
   Ask ask_;
+  Shares shares_;
   std::map<std::string, Queue> queues_;
   std::map<JobId, Waiting> waiting_;
   std::multimap<JobId, JobId> dependents_;
@@ -90,5 +124,14 @@ class Board {
   std::multiset<JobId> with_live_attempt_;
   mutable std::mutex mutex_;
 };
+
+// From its start, with its grace time.
+inline std::optional<Duration> length_of(const JobSpec& spec) {
+  return spec.time ? std::optional{*spec.time + spec.grace} : std::nullopt;
+}
+
+inline std::string drain_text(const Drain& drain) {
+  return drain.reason.empty() ? "is drained" : "is drained: " + printable(drain.reason);
+}
 
 }  // namespace sortie

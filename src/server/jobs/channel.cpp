@@ -40,7 +40,7 @@ class Channel final : public http::Feed {
     if (!orders_.confirmed && job_changed_.exchange(false)) {
       const db::JobRow job = jobs_.database.read(
           [&](db::Session& session) { return db::get_job(session, claim_.key.job); });
-      orders_.stop = job.status.state == State::stopping;
+      orders_.stop = job.status.state == State::stopping || job.status.preempting;
       orders_.time = job.spec.time;
       orders_.save_root = job.status.root_requests;
     }

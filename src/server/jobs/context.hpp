@@ -1,6 +1,7 @@
 #pragma once
 
 #include "pools/pool.hpp"
+#include "server/accounts/vault.hpp"
 #include "server/jobs/gauges.hpp"
 #include "server/jobs/lifecycle.hpp"
 #include "server/settings/config.hpp"
@@ -22,6 +23,8 @@ struct JobContext {
   Changes& changes;
   Gauges& gauges;
   const std::vector<ConfiguredPool>& pools;  // the first is the default
+  const TeamSettings& team;
+  const Vault& vault;
   Limits limits;
   std::string bulk_folder;  // holds the logs
   std::function<void(Bytes)> note_garbage;

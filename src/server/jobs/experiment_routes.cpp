@@ -78,9 +78,17 @@ http::Reply rows(const JobContext& jobs, const Call& call) {
                     format == "csv" ? csv_type : api::lines_type);
 }
 
-http::Reply usage(const JobContext& jobs, const Call& /*call*/) {
+http::Reply usage(const JobContext& jobs, const Call& call) {
+  const std::vector<JobId> seen = jobs.database.read([&](db::Session& session) {
+    return db::search_jobs(
+        session,
+        {.active = true,
+         .reader = call.caller.admin ? std::nullopt : std::optional{call.caller.owner.user}});
+  });
   api::PresentUsage present;
-  for (const auto& [job, used] : jobs.gauges.all()) present.jobs.push_back({used, job});
+  for (const auto& [job, used] : jobs.gauges.all()) {
+    if (std::ranges::binary_search(seen, job, std::greater{})) present.jobs.push_back({used, job});
+  }
   return json_reply(present);
 }
 

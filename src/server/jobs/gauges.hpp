@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <mutex>
 
@@ -14,11 +15,28 @@ class Gauges {
   void set(JobId job, const Usage& usage) {
     const std::scoped_lock lock{mutex_};
     latest_[job] = usage;
+    // A device of which nothing is known counts as busy.
+    const auto is_idle = [](const DeviceUse& device) {
+      return device.utilization.value_or(100) < 2;
+    };
+    usage.devices.empty() || !std::ranges::all_of(usage.devices, is_idle)
+        ? void(idle_since_.erase(job))
+        : void(idle_since_.try_emplace(job, Steady::now()));
   }
   void clear(JobId job) {
     const std::scoped_lock lock{mutex_};
     latest_.erase(job);
+    idle_since_.erase(job);
   }
+  // For how long all of its devices have done nothing.
+  Duration idle_time(JobId job) const {
+    const std::scoped_lock lock{mutex_};
+    const auto since = idle_since_.find(job);
+    return since != idle_since_.end()
+               ? std::chrono::duration_cast<Duration>(Steady::now() - since->second)
+               : Duration{};
+  }
+
   std::map<JobId, Usage> all() const {
     const std::scoped_lock lock{mutex_};
     return latest_;
@@ -27,6 +45,7 @@ class Gauges {
  private:
   mutable std::mutex mutex_;
   std::map<JobId, Usage> latest_;
+  std::map<JobId, Steady::time_point> idle_since_;
 };
 
 }  // namespace sortie

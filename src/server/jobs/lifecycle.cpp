@@ -1,8 +1,15 @@
 #include "server/jobs/lifecycle.hpp"
 
+#include <algorithm>
 #include <deque>
 
 #include "base/enums.hpp"
+#include "db/accounts.hpp"
+#include "db/drains.hpp"
+#include "db/projects.hpp"
+#include "server/credits/billing.hpp"
+#include "server/jobs/courier.hpp"
+#include "server/jobs/isolation.hpp"
 
 namespace sortie {
 
@@ -24,7 +31,11 @@ void Lifecycle::step(const std::function<void(Step&)>& work) {
     if (!board_current_) step.load();
     work(step);
     if (!step.uses_board_) return;
-    for (auto& [id, devices] : board_.take_starts()) step.start(id, std::move(devices));
+    for (Board::Moves moves;
+         moves = board_.take_moves(), !moves.start.empty() || !moves.preempt.empty();) {
+      for (const Board::Start& start : moves.start) step.start(start);
+      for (const auto& [id, other] : moves.preempt) step.preempt(id, other);
+    }
   });
 }
 
@@ -37,20 +48,34 @@ Board& Lifecycle::Step::board() {
 
 void Lifecycle::Step::add_live(const db::JobRow& job, const db::Run& run) {
   const JobSpec& spec = job.spec;
+  const TeamSettings& team = lifecycle_.team_;
   board().add(run.attempt,
               {.job = run.job,
                .pool = spec.pool,
                .holds = run.ending ? std::nullopt : std::optional{board().needs(spec)},
                .token = runner_token(run),
                .stage = run.claim.empty() ? Recorded::Stage::intended : Recorded::Stage::claimed,
-               .contained = spec.image.has_value(),
+               .contained = spec.image || team.on,
                .devices = run.summary.devices,
-               .share = std::min(spec.gpu_count(), one_gpu)});
+               .share = std::min(spec.gpu_count(), one_gpu),
+               .host_user = team.on ? host_user_of(team, db::get_user(transaction_, job.owner.user))
+                                    : std::nullopt,
+               .owner = job.owner,
+               .priority = spec.priority,
+               .length = length_of(spec),
+               .since = run.summary.started_at.value_or(now()),
+               .leaving = job.status.state == State::stopping || job.status.preempting});
   poke(spec.pool);
 }
 
 void Lifecycle::Step::load() {
   board().clear();
+  load_rules();
+  if (const TeamSettings& team = lifecycle_.team_; team.on)
+    db::for_each_weight(transaction_, now() - 8 * team.half_life,
+                        [&](UserId user, TimePoint time, int64_t weight) {
+                          board().add_use(user, static_cast<double>(weight) / 1000, time);
+                        });
   for (const db::Run& run : db::open_runs(transaction_)) {
     const db::JobRow job = db::get_job(transaction_, run.job);
     if (!job.held) add_live(job, run);
@@ -63,13 +88,84 @@ void Lifecycle::Step::load() {
   lifecycle_.board_current_ = true;
 }
 
+void Lifecycle::Step::load_rules() {
+  const TeamSettings& team = lifecycle_.team_;
+  Shares::Quotas quotas{
+      {}, {}, settle_quota({}, team.user_quota), settle_quota({}, team.project_quota)};
+  for (const User& user : db::list_users(transaction_))
+    quotas.users[user.id.count] = settle_quota(user.quota, team.user_quota);
+  for (const Project& project : db::list_projects(transaction_))
+    quotas.projects[project.id.count] = settle_quota(project.quota, team.project_quota);
+  board().set_rules(std::move(quotas), db::all_drains(transaction_));
+}
+
+void Lifecycle::Step::send(const db::Letter& letter) {
+  db::insert_letter(transaction_, letter);
+  transaction_.after_commit([&bell = lifecycle_.listeners_.courier] { bell.ring(); });
+}
+
+void Lifecycle::Step::note_start(const db::Run& run) {
+  if (LiveAttempt* live = board().find(run.attempt)) live->since = run.summary.started_at.value();
+  transaction_.after_commit([&bell = lifecycle_.listeners_.warden] { bell.ring(); });
+}
+
+void Lifecycle::Step::warn(db::JobRow& job, const Reason& warning) {
+  if (std::ranges::count(job.status.warned, warning.code) > 0) return;
+  job.status.warned.push_back(warning.code);
+  job.status.notices.push_back(warning.message);
+  save(job);
+  for (const db::Letter& letter : letters_about(transaction_, job, "warned", warning)) send(letter);
+}
+
+void Lifecycle::Step::stop(db::JobRow& job, std::optional<Reason> why) {
+  const State state = job.status.state;
+  if (is_final(state) || (state == State::stopping && !job.held)) return;
+  Verdict verdict = stopped_in_queue();
+  verdict.reason = why.value_or(verdict.reason);
+  if (state == State::queued) return finish(job, verdict);
+  job.status.preempting = false;
+  job.status.halt = std::move(why);
+  if (state != State::stopping)
+    std::move(
+        job, State::stopping,
+        {"stopping",
+         fmt::format("it was told to stop, and has {} to do so", to_text(job.spec.grace)), ""});
+  halt_attempt(job);
+}
+
+void Lifecycle::Step::preempt(JobId id, JobId other) {
+  db::JobRow job = db::get_job(transaction_, id);
+  job.status.preempting = true;
+  job.status.halt = {"preempted",
+                     fmt::format("it gave way to job {}, which has a higher priority", other.count),
+                     ""};
+  job.status.reason = {
+      "preempting",
+      fmt::format("it has {} to give way to job {}, and is then queued again with its results",
+                  to_text(job.spec.grace), other.count),
+      ""};
+  save(job);
+  halt_attempt(job);
+}
+
+// A runner learns of it from the job's status.
+void Lifecycle::Step::halt_attempt(db::JobRow& job) {
+  db::Run run = db::runs_of(transaction_, job.id()).back();
+  if (LiveAttempt* live = board().find(run.attempt)) live->leaving = true;
+  if (!run.claim.empty() && !job.held) return;
+  // No runner of this server has it, and now none can claim it.
+  run.ending = {.cause = Cause::stopped, .at = now()};
+  conclude(job, run);
+  abandon(job, run);
+}
+
 void Lifecycle::Step::announce(JobId job) {
   transaction_.after_commit(
       [&changes = lifecycle_.changes_, job] { changes.announce(job, Changes::Topic::state); });
 }
 
 void Lifecycle::Step::poke(const std::string& pool) {
-  transaction_.after_commit([&poke = lifecycle_.poke_, pool] { poke(pool); });
+  transaction_.after_commit([&poke = lifecycle_.listeners_.poke, pool] { poke(pool); });
 }
 
 void Lifecycle::Step::save(const db::JobRow& job) {
@@ -94,15 +190,18 @@ void Lifecycle::Step::enqueue(const db::JobRow& job) {
     const auto other = db::find_job(transaction_, id);
     if (other && !is_final(other->status.state)) unmet.insert(id);
   }
-  board().enqueue(job.id(), job.spec, std::move(unmet));
+  board().enqueue(job.id(), job.owner, job.spec, std::move(unmet));
 }
 
-void Lifecycle::Step::start(JobId id, std::vector<Device> devices) {
+void Lifecycle::Step::start(const Board::Start& start) {
+  const JobId id = start.job;
   db::JobRow job = db::get_job(transaction_, id);
   const db::Run run{.job = id,
                     .attempt = AttemptId::make(),
                     .secret = random_hex(16),
-                    .summary = {.number = ++job.status.attempts, .devices = std::move(devices)}};
+                    .summary = {.number = ++job.status.attempts, .devices = start.devices}};
+  job.status.backfilled = start.backfilled;
+  job.status.warned.clear();
   job.status.root.reset();
   job.status.root_requests = 0;
   db::save_run(transaction_, run);
@@ -115,6 +214,11 @@ void Lifecycle::Step::end(db::JobRow& job, const Verdict& verdict) {
   job.status.exit_status = verdict.exit_status;
   if (!job.status.finished_at) job.status.finished_at = now();
   move(job, verdict.state, verdict.reason);
+  if (job.spec.price) close_hold(transaction_, job.id());
+  if (verdict.state == State::succeeded)
+    reward(transaction_, lifecycle_.team_, job.owner.user, Deed::job, to_rfc3339(start_of_today()));
+  for (const db::Letter& letter : letters_about(transaction_, job, "ended", verdict.reason))
+    send(letter);
 }
 
 void Lifecycle::Step::finish(db::JobRow& job, const Verdict& verdict) {
@@ -137,7 +241,16 @@ void Lifecycle::Step::finish(db::JobRow& job, const Verdict& verdict) {
 void Lifecycle::Step::conclude(db::JobRow& job, db::Run& run) {
   Ending& ending =
       run.ending ? *run.ending : run.ending.emplace(Ending{Cause::lost, {}, {}, now()});
-  const Verdict verdict = judge(job.spec, ending);
+  Verdict verdict = judge(job.spec, ending);
+  const bool preempted =
+      std::exchange(job.status.preempting, false) && ending.cause == Cause::stopped;
+  if (const auto halt = std::exchange(job.status.halt, std::nullopt);
+      halt && ending.cause == Cause::stopped)
+    verdict.reason = *halt;
+  const db::UsageRow usage =
+      settle_run(transaction_, lifecycle_.team_, job, run, board().needs(job.spec).cpus,
+                 board().share_of_pool(job.spec));
+  board().add_use(job.owner.user, static_cast<double>(usage.weight) / 1000, usage.ended_at);
   ending.last_output.clear();
   ending.cut_off.clear();
   ending.open_at_stop.clear();
@@ -146,7 +259,11 @@ void Lifecycle::Step::conclude(db::JobRow& job, db::Run& run) {
   run.summary.signal = ending.signal;
   run.summary.reason = verdict.reason;
   board().free_resources(run.attempt);
-  if (deserves_retry(job.spec, job.status, verdict)) {
+  if (preempted || deserves_retry(job.spec, job.status, verdict)) {
+    job.status.requeues += preempted ? 1 : 0;
+    if (job.spec.price)
+      extend_hold(transaction_, lifecycle_.team_, job.id(),
+                  std::min(job.spec.time.value_or(funding_step), funding_step));
     move(job, State::queued, {"queued", "it waits in the queue to be retried", ""});
     return enqueue(job);
   }

@@ -1,17 +1,25 @@
 #pragma once
 
+#include "base/fd.hpp"
 #include "db/jobs.hpp"
+#include "db/outbox.hpp"
 #include "db/runs.hpp"
 #include "server/jobs/board.hpp"
 #include "server/jobs/changes.hpp"
+#include "server/settings/team.hpp"
 
 namespace sortie {
 
 // Moves jobs from state to state, in the database and on the board together.
 class Lifecycle {
  public:
-  // Tells a pool that what is recorded for it has changed.
-  using Poke = std::function<void(const std::string& pool)>;
+  // Whom a change wakes.
+  struct Listeners {
+    std::function<void(const std::string& pool)>
+        poke;  // what is recorded for that pool has changed
+    const Bell& warden;
+    const Bell& courier;
+  };
 
   // One atomic step. Its callers refuse what they must before they use the board.
   class Step {
@@ -31,6 +39,15 @@ class Lifecycle {
     void conclude(db::JobRow& job, db::Run& run);
     // Stops waiting for anything from the run: its pool then removes what is left of it.
     void abandon(const db::JobRow& job, db::Run& run);
+    // Tells a job to stop, unless it has ended. Without a reason that is its user's wish.
+    void stop(db::JobRow& job, std::optional<Reason> why = {});
+    // Once for each attempt and code: adds a notice, and notifies as the job asks.
+    void warn(db::JobRow& job, const Reason& warning);
+    // For a run whose command has begun.
+    void note_start(const db::Run& run);
+    void send(const db::Letter& letter);
+    // After a change of a quota or a drain.
+    void load_rules();
     void announce(JobId job);
     void poke(const std::string& pool);
 
@@ -40,7 +57,9 @@ class Lifecycle {
         : lifecycle_(lifecycle), transaction_(transaction) {}
     void end(db::JobRow& job, const Verdict& verdict);
     void load();
-    void start(JobId id, std::vector<Device> devices);
+    void start(const Board::Start& start);
+    void preempt(JobId id, JobId other);
+    void halt_attempt(db::JobRow& job);
     void add_live(const db::JobRow& job, const db::Run& run);
 
     Lifecycle& lifecycle_;
@@ -48,8 +67,13 @@ class Lifecycle {
     bool uses_board_ = false;
   };
 
-  Lifecycle(db::Database& database, Board& board, Changes& changes, Poke poke)
-      : database_(database), board_(board), changes_(changes), poke_(std::move(poke)) {}
+  Lifecycle(db::Database& database, Board& board, Changes& changes, const TeamSettings& team,
+            Listeners listeners)
+      : database_(database),
+        board_(board),
+        changes_(changes),
+        team_(team),
+        listeners_(std::move(listeners)) {}
 
   // Runs `work`, starts the jobs that then can, and returns once all of that is durable. As for any
   // change of the database, `work` may run twice.
@@ -59,7 +83,8 @@ class Lifecycle {
   db::Database& database_;
   Board& board_;
   Changes& changes_;
-  Poke poke_;
+  const TeamSettings& team_;
+  Listeners listeners_;
   bool board_current_ = false;
 };
 

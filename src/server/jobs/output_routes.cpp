@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "db/assets.hpp"
 #include "server/images/job_images.hpp"
 #include "server/jobs/channel.hpp"
 #include "server/jobs/log_feed.hpp"
@@ -58,7 +59,8 @@ http::Reply read(const JobContext& jobs, const Call& call) {
         !is_layer(session, job, wanted)) {
       throw Error{Code::not_found, fmt::format("job {} has no such snapshot", job.id().count)};
     }
-    return job.owner.project;
+    return (input ? db::project_of_input(session, job.id(), wanted) : std::nullopt)
+        .value_or(job.owner.project);
   });
   return read_snapshot(jobs.store.reader(project, wanted), call);
 }

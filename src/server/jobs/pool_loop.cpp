@@ -106,8 +106,9 @@ std::vector<PoolLoop::Task> PoolLoop::decide() {
         task.action = Action::remove_orphan;
       } else if (repair.action == Action::launch || repair.action == Action::collect) {
         ++live->tries;
-        task.launch = {live->job, repair.attempt, live->token, repair.action == Action::collect,
-                       live->contained};
+        task.launch = {live->job,       repair.attempt,
+                       live->token,     repair.action == Action::collect,
+                       live->contained, live->host_user};
       }
       tasks.push_back(std::move(task));
     }

@@ -3,9 +3,12 @@
 #include <algorithm>
 
 #include "base/numbers.hpp"
+#include "db/accounts.hpp"
 #include "db/job_values.hpp"
+#include "db/projects.hpp"
 #include "devices/visibility.hpp"
 #include "server/images/job_images.hpp"
+#include "server/jobs/isolation.hpp"
 
 namespace sortie {
 namespace {
@@ -38,13 +41,41 @@ void take_over(Step& step, db::Run& run, const Claim& claim) {
   db::save_run(step.transaction(), run);
 }
 
+// With what may have changed while the job waited.
+void complete_assignment(db::Session& session, const JobContext& jobs, api::Assignment& job) {
+  try {
+    if (jobs.team.on)
+      confine_paths(
+          job.confinement.emplace(confinement_of(jobs.team, db::get_user(session, job.owner.user))),
+          job.spec);
+    if (job.spec.image && !job.image) throw Error{Code::not_found, "its image was removed"};
+    const bool may_read = job.spec.secrets.empty() || db::get_user(session, job.owner.user).admin ||
+                          db::role_in(session, job.owner.project, job.owner.user) >= Role::member;
+    if (!may_read)
+      throw Error{Code::forbidden,
+                  "its user is no longer a member of the project whose secrets it names"};
+    for (const std::string& name : job.spec.secrets) {
+      const auto sealed = db::sealed_secret(session, job.owner.project, name);
+      if (!sealed)
+        throw Error{Code::not_found, fmt::format("the secret {} was removed", name)}.hint(
+            "set it again");
+      job.secrets[name] = jobs.vault.open(job.owner.project, name, *sealed);
+    }
+  } catch (const Error& error) {
+    job.problem = reason_from(error);
+  }
+}
+
 void record_start(Step& step, db::JobRow& job, db::Run& run, const api::Report& report) {
   run.summary.started_at = report.started_at;
   if (!job.status.started_at) job.status.started_at = report.started_at;
   job.status.notices.clear();
+  step.note_start(run);
   if (job.status.state != State::starting) return step.save(job);
   step.move(job, State::running,
-            {"running", fmt::format("it runs on {}", printable(run.summary.host)), ""});
+            job.status.preempting
+                ? job.status.reason
+                : Reason{"running", fmt::format("it runs on {}", printable(run.summary.host)), ""});
 }
 
 // Returns whether anything has changed.
@@ -106,7 +137,7 @@ Claimed claim_run(const JobContext& jobs, const Claim& claim) {
     const auto resume =
         job.status.results && job.status.results->id ? job.status.results->id : job.spec.resume;
     const auto image = image_of_job(step.transaction(), job, false);
-    if (job.spec.image && !image && !claim.collect) throw not_yours(claim, "has lost its image");
+
     claimed.assignment = {.attempt = run.summary.number,
                           .owner = job.owner,
                           .spec = std::move(job.spec),
@@ -116,6 +147,7 @@ Claimed claim_run(const JobContext& jobs, const Claim& claim) {
                           .log_size = jobs.limits.log_size,
                           .image = image ? std::optional<ImageContent>{image->image} : std::nullopt,
                           .devices = run.summary.devices};
+    complete_assignment(step.transaction(), jobs, claimed.assignment);
     claimed.run = std::move(run);
   });
   if (const ConfiguredPool* pool = jobs.find_pool(claimed.assignment.spec.pool)) {
@@ -146,6 +178,8 @@ bool record_report(const JobContext& jobs, const Claim& claim, const api::Report
     if (report.started_at && !run.summary.started_at) record_start(step, job, run, report);
     if (record_progress(step, job, report)) step.save(job);
     if (report.ending && !run.ending) record_ending(step, job, run, *report.ending);
+    if (report.cache_size)
+      db::save_cache_size(step.transaction(), job.owner.user, *report.cache_size);
     if (report.results) record_results(step, job, run, *report.results);
     if (complete) {
       run.secret.reset();

@@ -2,6 +2,8 @@
 
 #include "api/log_files.hpp"
 #include "base/enums.hpp"
+#include "db/accounts.hpp"
+#include "server/accounts/quotas.hpp"
 
 namespace sortie {
 namespace {
@@ -15,37 +17,51 @@ void require_active(const db::JobRow& job) {
 
 }  // namespace
 
-void stop_job(const JobContext& jobs, JobId id) {
+void stop_job(const JobContext& jobs, const Caller& caller, JobId id) {
   jobs.lifecycle.step([&](Step& step) {
     db::JobRow job = db::get_job(step.transaction(), id);
-    const State state = job.status.state;
-    if (is_final(state) || (state == State::stopping && !job.held)) return;
-    if (state == State::queued) return step.finish(job, stopped_in_queue());
-    if (state != State::stopping)
-      step.move(
-          job, State::stopping,
-          {"stopping",
-           fmt::format("it was told to stop, and has {} to do so", to_text(job.spec.grace)), ""});
-    db::Run run = db::runs_of(step.transaction(), id).back();
-    if (!run.claim.empty() && !job.held) return;
-    // No runner of this server has it, and now none can claim it.
-
-    run.ending = {.cause = Cause::stopped, .at = now()};
-    step.conclude(job, run);
-    step.abandon(job, run);
+    const bool own = job.owner.user == caller.owner.user;
+    step.stop(job, own ? std::nullopt
+                       : std::optional{
+                             Reason{"stopped",
+                                    "it was stopped by " +
+                                        db::get_user(step.transaction(), caller.owner.user).name,
+                                    ""}});
   });
 }
 
-void update_job(const JobContext& jobs, JobId id, const api::JobUpdate& update) {
+void check_priority(const JobContext& jobs, const Caller& caller, int priority) {
+  if (jobs.team.on && !caller.admin && priority > 0)
+    throw Error{Code::forbidden, "only an administrator may give a priority above 0"}.hint(
+        "leave out --priority, or lower that of your other jobs");
+}
+
+void update_job(const JobContext& jobs, const Caller& caller, JobId id,
+                const api::JobUpdate& update) {
   if (update.time) validate_time_limit(*update.time);
   if (update.priority) validate_priority(*update.priority);
+  check_priority(jobs, caller, update.priority.value_or(0));
   jobs.lifecycle.step([&](Step& step) {
     db::JobRow job = db::get_job(step.transaction(), id);
     require_active(job);
+    if (update.time && jobs.team.on && !caller.admin &&
+        update.time > job.spec.time.value_or(Duration::max())) {
+      if (job.status.backfilled && job.status.state != State::queued)
+        throw Error{
+            Code::forbidden,
+            fmt::format("job {} started ahead of another, on the promise to end in time", id.count)}
+            .hint(fmt::format("after its end, go on with: sortie rerun {} --resume", id.count));
+      JobSpec longer{.time = update.time};
+      apply_quotas(step.transaction(), jobs.team, job.owner, longer);
+    }
     if (update.time) job.spec.time = update.time;
     job.spec.priority = update.priority.value_or(job.spec.priority);
     db::save_spec(step.transaction(), id, job.spec);
-    step.board().set_priority(id, job.spec.priority);
+    step.board().update(id, job.spec);
+    for (const db::Run& run :
+         update.time ? db::runs_of(step.transaction(), id) : std::vector<db::Run>{}) {
+      if (run.summary.started_at && !run.ending) step.note_start(run);
+    }
     step.announce(id);
   });
 }

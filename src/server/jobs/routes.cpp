@@ -28,10 +28,15 @@ class WaitFeed final : public http::Feed {
 };
 
 Submitter submitter_of(const Call& call) {
-  Submitter submitter{call.caller.owner, std::nullopt, uploader_of(call)};
+  Submitter submitter{call.caller, std::nullopt, uploader_of(call)};
   const std::string_view key = call.head.field("idempotency-key");
   if (key.size() > 200) throw Error{Code::invalid, "the Idempotency-Key is over 200 bytes"};
-  if (!key.empty()) submitter.request = {std::string{key}, Digest::of({call.body})};
+  if (!key.empty())
+    submitter.request = {
+        std::string{key},
+        Digest::of({call.body, call.caller.owner.project.count == 1
+                                   ? ""
+                                   : std::to_string(call.caller.owner.project.count)})};
   return submitter;
 }
 
@@ -52,7 +57,7 @@ http::Reply submit(const JobContext& jobs, const Call& call) {
 
 http::Reply check(const JobContext& jobs, const Call& call) {
   auto submission = call.json<api::Submission>();
-  return json_reply(check_job(jobs, call.caller.owner, submission));
+  return json_reply(check_job(jobs, call.caller, submission));
 }
 
 http::Reply list(const JobContext& jobs, const Call& call) {
@@ -64,12 +69,12 @@ http::Reply show(const JobContext& jobs, const Call& call) {
 }
 
 http::Reply update(const JobContext& jobs, const Call& call) {
-  update_job(jobs, call.job(), call.json<api::JobUpdate>());
+  update_job(jobs, call.caller, call.job(), call.json<api::JobUpdate>());
   return show(jobs, call);
 }
 
 http::Reply stop(const JobContext& jobs, const Call& call) {
-  stop_job(jobs, call.job());
+  stop_job(jobs, call.caller, call.job());
   return show(jobs, call);
 }
 

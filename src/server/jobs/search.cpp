@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "db/job_values.hpp"
+#include "server/accounts/gate.hpp"
 
 namespace sortie {
 namespace {
@@ -60,6 +61,8 @@ std::vector<Ranked> rank(db::Session& session, const std::vector<JobId>& ids,
 
 std::vector<Parameter> search_parameters() {
   return {{"active", "boolean", "Only those that have not ended, or only those that have"},
+          {"everyone", "boolean", "Also other users' jobs that the caller may see"},
+          {"project", "string", "Only that project's"},
           {"filter", "string", "Conditions such as lr=0.01,loss<0.5 that all hold"},
           {"sort", "string", "A parameter or metric; with a minus before it, the largest first"},
           {"limit", "integer", "Jobs in a page, up to 1000; 100 by default"},
@@ -74,10 +77,15 @@ api::JobPage search_jobs(const JobContext& jobs, const Call& call) {
   const std::vector<Condition> conditions = parse_conditions(call.text("filter").value_or(""));
   const auto order =
       call.text("sort") ? std::optional{JobOrder::parse(call.parameters.at("sort"))} : std::nullopt;
-  const db::JobSearch search{call.flag("active"), order || !cursor ? JobId{INT64_MAX} : cursor->id,
-                             order || !conditions.empty() ? INT64_MAX : limit + 1};
+  db::JobSearch search{call.flag("active"), order || !cursor ? JobId{INT64_MAX} : cursor->id,
+                       order || !conditions.empty() ? INT64_MAX : limit + 1};
   api::JobPage page;
   jobs.database.read([&](db::Session& session) {
+    if (jobs.team.on && !call.flag("everyone").value_or(false))
+      search.user = call.caller.owner.user;
+    if (!search.user && !call.caller.admin) search.reader = call.caller.owner.user;
+    if (const auto name = call.text("project"))
+      search.project = visible_project(session, call.caller, *name).id;
     std::vector<JobId> ids = db::search_jobs(session, search);
     for (const Condition& condition : conditions) keep_accepted(session, condition, ids);
     const std::vector<Ranked> ranked = rank(session, ids, order, cursor);

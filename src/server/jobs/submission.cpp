@@ -5,16 +5,26 @@
 
 #include "base/enums.hpp"
 #include "core/command_line.hpp"
+#include "core/sizing.hpp"
+#include "db/accounts.hpp"
+#include "db/projects.hpp"
+#include "server/accounts/gate.hpp"
+#include "server/accounts/quotas.hpp"
 #include "server/assets/catalogue.hpp"
+#include "server/credits/billing.hpp"
 #include "server/images/catalogue.hpp"
 #include "server/images/job_images.hpp"
+#include "server/jobs/courier.hpp"
+#include "server/jobs/isolation.hpp"
 #include "server/jobs/placement.hpp"
+#include "server/jobs/requests.hpp"
 
 namespace sortie {
 namespace {
 
-void check_dependencies(db::Session& session, const JobSpec& spec) {
+void check_dependencies(db::Session& session, const Caller& caller, const JobSpec& spec) {
   for (const JobId id : spec.after) {
+    visible_job(session, caller, id);
     const State state = db::get_job(session, id).status.state;
     if (!is_final(state) || state == State::succeeded) continue;
     throw Error{Code::conflict, fmt::format("this job could never start: job {} has ended as {}",
@@ -42,14 +52,21 @@ std::vector<HeldSnapshot> hold_snapshots(const JobContext& jobs, ProjectId proje
 }
 
 // A rerun gets the first job's environment, under any variables that its request passes on.
-void inherit_again(db::Session& session, JobId first, api::Submission& submission) {
-  const db::JobRow original = db::get_recipe(session, first);
+void inherit_again(db::Session& session, const Caller& caller, JobId first,
+                   api::Submission& submission) {
+  const db::JobRow original = visible_job(session, caller, first);
+  if (original.owner.project != caller.owner.project)
+    throw Error{Code::invalid,
+                fmt::format("job {} can be run again only in its project", first.count)}
+        .hint(fmt::format("give --project {}", original.identity.project));
   if (submission.resume && submission.resume != original.spec.resume &&
       submission.resume != original.status.results.value_or(Results{}).id) {
     throw Error{Code::conflict,
                 fmt::format("'resume' does not name the latest results of job {}", first.count)}
         .hint("try again");
   }
+  // What another user passed on is theirs.
+  if (original.owner.user != caller.owner.user) return;
   const Inherited now_passed =
       std::exchange(submission.inherited, db::inherited_by(session, first));
   for (const auto& [name, value] : now_passed.environment)
@@ -59,6 +76,9 @@ void inherit_again(db::Session& session, JobId first, api::Submission& submissio
       submission.inherited.passed.push_back(name);
   }
 }
+
+// So that no job can take all that the machine has.
+constexpr int64_t usual_processes = 16'384;
 
 Error image_missing(const std::string& image) {
   return Error{Code::image_missing,
@@ -119,17 +139,53 @@ Strings check_place(const JobContext& jobs, ProjectId project, const ConfiguredP
   return warnings;
 }
 
-api::Placement place_job(const JobContext& jobs, Owner owner, api::Submission& submission) {
+// What a team's server gives a job, and takes from it.
+void size_for_team(const JobContext& jobs, const Caller& caller, const ConfiguredPool& place,
+                   api::Submission& job) {
+  check_priority(jobs, caller, job.priority);
+  await_devices(jobs, place, job);
+  const PoolSize pool{place.config.name, place.pool->capacity(), place.pool->survey().devices()};
+  price_job(job, jobs.flavors, pool);
+  if (job.price == Credits{}) job.price.reset();
+  give_share(job, pool);
+  if (!job.processes) job.processes = usual_processes;
+  const Strings passed = job.inherited.passed;
+  job.inherited = {.environment = job.inherited.environment, .passed = passed};
+  std::erase_if(job.inherited.environment,
+                [&](const auto& entry) { return std::ranges::count(passed, entry.first) == 0; });
+}
+
+// `timed`: its user set its time limit.
+void check_allowances(db::Session& session, const JobContext& jobs, Owner owner, JobSpec& job,
+                      bool timed) {
+  for (const std::string& name : job.secrets) {
+    if (!db::sealed_secret(session, owner.project, name))
+      throw Error{Code::not_found, fmt::format("the project has no secret {}", quote(name))}.hint(
+          fmt::format("set it with: sortie secret set {}", name));
+  }
+  check_notify(session, jobs.team, owner.user, job);
+  if (!jobs.team.on) return;
+  confine_paths(confinement_of(jobs.team, db::get_user(session, owner.user)), job);
+  apply_quotas(session, jobs.team, owner, job);
+  if (job.price) check_funds(session, jobs.team, owner, job, timed);
+}
+
+api::Placement place_job(const JobContext& jobs, const Caller& caller,
+                         api::Submission& submission) {
+  const Owner owner = caller.owner;
   const ConfiguredPool& place = settle_place(jobs, submission);
   validate(submission);
   validate(submission.inherited);
+  submission.price.reset();
+  if (jobs.team.on) size_for_team(jobs, caller, place, submission);
   if (submission.name.empty()) submission.name = default_name(submission);
   const Resources needs = needs_of(submission, place.pool->capacity());
   check_fits(needs, place.pool->capacity(), submission.pool);
   jobs.database.read([&](db::Session& session) {
-    check_dependencies(session, submission);
+    check_dependencies(session, caller, submission);
     pin_inputs(session, owner.project, submission);
-    if (submission.rerun_of) inherit_again(session, *submission.rerun_of, submission);
+    if (submission.rerun_of) inherit_again(session, caller, *submission.rerun_of, submission);
+    check_allowances(session, jobs, owner, submission, submission.time.has_value());
   });
   Strings warnings = check_place(jobs, owner.project, place, submission);
   jobs.database.refill_reserve();
@@ -142,20 +198,24 @@ api::Placement place_job(const JobContext& jobs, Owner owner, api::Submission& s
           submission.image,
           submission.gpus,
           flavor != jobs.flavors.end() ? std::optional{flavor->price} : std::nullopt,
-          std::move(warnings)};
+          std::move(warnings),
+          submission.flavor,
+          submission.time};
 }
 
 }  // namespace
 
-api::Placement check_job(const JobContext& jobs, Owner owner, api::Submission& submission) {
-  api::Placement placement = place_job(jobs, owner, submission);
-  hold_snapshots(jobs, owner.project, submission);
+api::Placement check_job(const JobContext& jobs, const Caller& caller,
+                         api::Submission& submission) {
+  api::Placement placement = place_job(jobs, caller, submission);
+  hold_snapshots(jobs, caller.owner.project, submission);
   return placement;
 }
 
 std::vector<JobId> submit_jobs(const JobContext& jobs, const Submitter& submitter,
                                api::Submission submission, const Grid& grid) {
-  const Owner owner = submitter.owner;
+  const Owner owner = submitter.caller.owner;
+  const bool timed = submission.time.has_value();
   const auto earlier = [&](db::Session& session) {
     return submitter.request ? db::jobs_of_request(session, owner.user, *submitter.request)
                              : std::vector<JobId>{};
@@ -163,7 +223,7 @@ std::vector<JobId> submit_jobs(const JobContext& jobs, const Submitter& submitte
   // Before the checks, which a request that has succeeded may no longer pass.
   std::vector<JobId> ids = jobs.database.read(earlier);
   if (!ids.empty()) return ids;
-  const Strings warnings = place_job(jobs, owner, submission).warnings;
+  const Strings warnings = place_job(jobs, submitter.caller, submission).warnings;
   const std::vector<HeldSnapshot> held = hold_snapshots(jobs, owner.project, submission);
   const std::vector<Params> combinations = expand_grid(submission.params, grid);
   for (const Params& params : grid.empty() ? std::span<const Params>{} : combinations) {
@@ -176,10 +236,11 @@ std::vector<JobId> submit_jobs(const JobContext& jobs, const Submitter& submitte
     db::Transaction& change = step.transaction();
     ids = earlier(change);
     if (!ids.empty()) return;
-    check_dependencies(change, submission);
+    check_dependencies(change, submitter.caller, submission);
     const std::vector<int64_t> versions = pin_inputs(change, owner.project, submission);
     const auto image = image_of_job(change, {.owner = owner, .spec = submission}, false);
     if (submission.image && !image) throw image_missing(*submission.image);
+    db::get_project(change, owner.project);
     if (submitter.uploader) jobs.store.finish(change, *submitter.uploader);
     for (const Params& params : combinations) {
       submission.params = params;
@@ -190,8 +251,12 @@ std::vector<JobId> submit_jobs(const JobContext& jobs, const Submitter& submitte
       ids.push_back(id);
       if (!grid.empty()) db::save_sweep(change, id, ids.front());
       for (const int64_t version : versions) db::record_input(change, id, version);
-      step.enqueue({.identity = {.id = id}, .spec = submission});
+      if (submission.price)
+        open_hold(change, jobs.team, id, owner, submission, timed,
+                  std::ssize(combinations) - std::ssize(ids));
     }
+    for (const JobId id : ids)
+      step.enqueue({.identity = {.id = id}, .owner = owner, .spec = submission});
   });
   return ids;
 }

@@ -2,14 +2,15 @@
 
 #include "api/experiment_wire.hpp"
 #include "server/jobs/context.hpp"
+#include "server/route.hpp"
 
 namespace sortie {
 
 // Refuses all that submit_jobs() would. It fills in the pool, the name, the image and the inputs.
-api::Placement check_job(const JobContext& jobs, Owner owner, api::Submission& submission);
+api::Placement check_job(const JobContext& jobs, const Caller& caller, api::Submission& submission);
 
 struct Submitter {
-  Owner owner;
+  Caller caller;
   std::optional<db::RequestKey> request;
   std::optional<Uploader> uploader;  // of the code, which is then finished
 };

@@ -15,7 +15,7 @@ std::optional<Uploader> uploader_of(const Call& call) {
   if (!lease) return std::nullopt;
   if (lease->empty() || lease->size() > 64)
     throw Error{Code::invalid, "the parameter 'lease' has 1 to 64 bytes"};
-  return Uploader{call.caller.owner.project, *lease};
+  return Uploader{call.caller.owner.project, *lease, call.caller.runner.has_value()};
 }
 
 void add_object_routes(Routes& routes, Store& store) {

@@ -12,6 +12,7 @@
 #include "base/files.hpp"
 #include "core/checkup.hpp"
 #include "core/preflight.hpp"
+#include "db/drains.hpp"
 #include "server/images/catalogue.hpp"
 #include "server/images/skopeo.hpp"
 #include "server/jobs/device_book.hpp"
@@ -94,11 +95,19 @@ api::DeviceList list_devices(const JobContext& jobs) {
         running.emplace_back(db::get_job(session, run.job), run);
     }
   });
+  const std::vector<Drain> drains = jobs.database.read(db::all_drains);
   api::DeviceList list;
   for (const ConfiguredPool& each : jobs.pools) {
     const Survey survey = each.pool->survey();
-    for (const Survey::Entry& entry : survey.entries)
-      list.devices.push_back(status_of(entry, each.config.name, running));
+    for (const Survey::Entry& entry : survey.entries) {
+      api::DeviceStatus& status =
+          list.devices.emplace_back(status_of(entry, each.config.name, running));
+      for (const Drain& drain : drains) {
+        if (drain.pool != status.pool || drain.device != status.id) continue;
+        status.state = api::DeviceState::drained;
+        status.reason = "it " + drain_text(drain);
+      }
+    }
     std::ranges::copy(survey.problems, std::back_inserter(list.problems));
     for (const std::string& vendor : silent_vendors(survey))
       list.problems.push_back(

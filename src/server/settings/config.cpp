@@ -94,22 +94,29 @@ Config parse_config(std::string_view bytes, const std::string& path) {
   std::vector<PoolConfig> pools;
   Yaml flavors;
   const auto add_pool = [&](const Yaml& pool) { pools.push_back(read_pool(pool, file)); };
-  read_keys(parse_yaml(bytes, file), file,
-            {{"mode", [](const Yaml& value) { require_word(value, "personal"); }},
-             {"listen",
-              [&](const Yaml& value) { config.listen = http::Address::parse(value.as_text()); }},
-             {"store", [&](const Yaml& value) { config.store = store_place(value); }},
-             {"s3", [&](const Yaml& value) { config.s3 = read_s3(value, file); }},
-             {"retention", [&](const Yaml& value) { read_retention(value, file, config); }},
-             {"pools", [&](const Yaml& value) { for_each_key(value, file, add_pool); }},
-             {"flavors", [&](const Yaml& value) { flavors = value; }},
-             {"registries",
-              [&](const Yaml& value) {
-                for_each_key(value, file, [&](const Yaml& each) {
-                  read_registry(each, file, config.registries);
-                });
-              }},
-             {"limits", [&](const Yaml& value) { config.limits = read_limits(value, file); }}});
+  Readers readers = team_readers(config.team, file);
+  readers.insert(
+      readers.end(),
+      {{"listen",
+        [&](const Yaml& value) { config.listen = http::Address::parse(value.as_text()); }},
+       {"store", [&](const Yaml& value) { config.store = store_place(value); }},
+       {"s3", [&](const Yaml& value) { config.s3 = read_s3(value, file); }},
+       {"retention", [&](const Yaml& value) { read_retention(value, file, config); }},
+       {"pools", [&](const Yaml& value) { for_each_key(value, file, add_pool); }},
+       {"flavors", [&](const Yaml& value) { flavors = value; }},
+       {"registries",
+        [&](const Yaml& value) {
+          for_each_key(value, file,
+                       [&](const Yaml& each) { read_registry(each, file, config.registries); });
+        }},
+       {"limits", [&](const Yaml& value) { config.limits = read_limits(value, file); }}});
+  read_keys(parse_yaml(bytes, file), file, readers);
+  try {
+    validate(config.team);
+  } catch (const Error& error) {
+    throw error.at(file);
+  }
+  if (config.team.on && !config.listen) config.listen = {"127.0.0.1", 7420};
   if (!pools.empty()) config.pools = std::move(pools);
   // Two pools that both found the machine's devices would both give them out.
   bool found = false;

@@ -8,6 +8,7 @@
 #include "core/upkeep.hpp"
 #include "http/socket.hpp"
 #include "server/settings/pools.hpp"
+#include "server/settings/team.hpp"
 
 namespace sortie {
 
@@ -19,6 +20,7 @@ struct Config {
   std::vector<PoolConfig> pools{1};  // the first is the default
   std::vector<Flavor> flavors;
   Registries registries;
+  TeamSettings team;
   Limits limits;
   Retention retention;
   Bytes collect_after{2 * GiB};  // of replaced checkpoints and unpacked archives

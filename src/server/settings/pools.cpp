@@ -3,12 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 #include <span>
 
-#include "base/numbers.hpp"
 #include "base/paths.hpp"
+#include "core/credit.hpp"
 #include "core/image.hpp"
 #include "core/job_spec.hpp"
 #include "core/release.hpp"
@@ -132,11 +131,17 @@ std::vector<Device> read_devices(const Yaml& list, const std::string& file) {
 }
 
 Credits read_price(const Yaml& value) {
-  const auto number = to_number(trim(value.as_text()));
-  if (!number || !(*number >= 0 && *number <= 1e9))
-    throw Error{Code::invalid, fmt::format("{} is not a price", quote(value.text))}.hint(
-        "give credits for an hour, like 1 or 0.25");
-  return {std::llround(*number * Credits::scale)};
+  const Error wrong =
+      Error{Code::invalid, fmt::format("{} is not a price", quote(value.as_text()))}.hint(
+          "give credits for an hour, like 1 or 0.25, up to a million");
+  Credits price;
+  try {
+    price = parse_credits(value.text);
+  } catch (const Error&) {
+    throw Error{wrong};
+  }
+  if (price.count < 0 || price > highest_price) throw Error{wrong};
+  return price;
 }
 
 // People copy it from Docker's settings, with its scheme.
@@ -171,6 +176,14 @@ PoolConfig read_pool(const Yaml& map, const std::string& file) {
            {"cache", [&](const Yaml& value) { pool.cache = size_of_at_least(value, {MiB}); }},
            {"env", [&](const Yaml& value) { for_each_key(value, file, read_variable); }},
            {"devices", [&](const Yaml& value) { pool.devices = read_devices(value, file); }},
+           {"preemption",
+            [&](const Yaml& value) { pool.preemption = parse_switch(value.as_text()); }},
+           {"idle_timeout",
+            [&](const Yaml& value) {
+              pool.idle_timeout = std::max<Duration>(1s, parse_duration(value.as_text()));
+            }},
+           {"idle_grace",
+            [&](const Yaml& value) { pool.idle_grace = parse_duration(value.as_text()); }},
            {"probe_timeout",
             [&](const Yaml& value) {
               machine.probe_timeout = std::max<Duration>(100ms, parse_duration(value.as_text()));

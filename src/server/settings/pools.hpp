@@ -23,6 +23,9 @@ struct PoolConfig : ImageChoice {
   Environment env;             // added to its jobs', its setups' and its pulls'
   std::optional<std::vector<Device>> devices;
   api::MachineSettings machine;
+  std::optional<bool> preemption;        // by default on a team's server
+  std::optional<Duration> idle_timeout;  // after which a job whose devices do nothing is warned
+  Duration idle_grace = 10min;           // and then stopped
 };
 
 PoolConfig read_pool(const Yaml& map, const std::string& file);

@@ -9,6 +9,7 @@
 #include "db/jobs.hpp"
 #include "db/runs.hpp"
 #include "sandbox/node_folder.hpp"
+#include "server/projects/repository.hpp"
 #include "server/storage/place.hpp"
 #include "store/inspection.hpp"
 
@@ -149,6 +150,22 @@ void refuse_live_runner(const db::Former& former, const db::JobRow& job, const d
           "packs/ in, and adopt there");
 }
 
+void copy_keys_and_repositories(const BackupSource& source, const std::string& folder,
+                                const Tell& tell) {
+  for (const char* name : {"secret.key", "tls.pem"}) {
+    if (const auto key = read_file(source.home.path(name)))
+      replace_file(join_path(folder, name), *key, Sync::no);
+  }
+  const std::string from = repositories_folder(source.bulk_folder),
+                    to = repositories_folder(folder);
+  for (const std::string& name : list_folder(from)) {
+    if (name.ends_with(".git")) copy_repository(join_path(from, name), join_path(to, name), tell);
+  }
+  for (const std::string& name : list_folder(to)) {
+    if (!exists(join_path(from, name))) remove_tree(join_path(to, name));
+  }
+}
+
 void copy_settings(const Config& config, const std::string& folder) {
   if (config.text.empty()) return remove_tree(join_path(folder, "server.yaml"));
   Yaml settings = parse_yaml(config.text, "server.yaml");
@@ -173,6 +190,7 @@ Backup write_backup(const BackupSource& source, const std::string& folder, const
   mark_packs(*packs, source.identity.store_id);
   copy_logs(join_path(source.bulk_folder, "logs"), join_path(report.path, "logs"), tell);
   copy_settings(source.config, report.path);
+  copy_keys_and_repositories(source, report.path, tell);
   if (syncfs(open_folder(report.path).get()) != 0) throw system_error("sync", report.path);
   const std::string database = join_path(report.path, "state.db");
   // A label without a count fits both databases.

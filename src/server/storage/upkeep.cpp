@@ -1,5 +1,6 @@
 #include "server/storage/upkeep.hpp"
 
+#include "db/ledger.hpp"
 #include "server/images/transfer.hpp"
 #include "server/log.hpp"
 #include "server/operation.hpp"
@@ -95,12 +96,19 @@ Collection Upkeep::sweep(const Retention& retention, bool dry_run, const Tell& t
 Inspection Upkeep::check(const Tell& tell) {
   const auto turn = take_turn(tell);
   jobs_.database.check();
+  jobs_.database.read(db::check_ledger);
   return inspect_store(jobs_.store, tell);
 }
 
 Backup Upkeep::back_up(const std::string& folder, const Tell& tell) {
   const auto turn = take_turn(tell);
   return write_backup(source_, folder, tell);
+}
+
+void Upkeep::note_removal() {
+  const std::scoped_lock lock{mutex_};
+  if (!removed_at_) removed_at_ = Steady::now();
+  noted_.notify_one();
 }
 
 void Upkeep::note_garbage(Bytes size) {
@@ -117,13 +125,18 @@ void Upkeep::watch(const std::stop_token& stop) {
   Bytes enough = source_.config.collect_after;
   std::unique_lock lock{mutex_};
   const Retention& retention = source_.config.retention;
-  const auto has_enough = [&] { return garbage_ >= enough; };
+  const auto has_enough = [&] { return garbage_ >= enough || removed_at_; };
   // Without settings that expire anything, nothing but garbage wakes it.
   const bool expires =
       (retention.results || retention.jobs || retention.versions) && !source_.identity.former;
-  for (auto expiry_due = Steady::now() + expiry_interval;;) {
+  for (auto expiry_due = Steady::now() + expiry_interval, rested_at = Steady::now();;) {
     expires ? noted_.wait_until(lock, stop, expiry_due, has_enough)
             : noted_.wait(lock, stop, has_enough);
+    // Removals come in bunches, and a collection gets a twentieth of the time at most.
+    if (removed_at_)
+      noted_.wait_until(lock, stop, std::max(*removed_at_ + 2s, rested_at), [] { return false; });
+    removed_at_.reset();
+    const auto began = Steady::now();
     const bool expiring = expires && Steady::now() >= expiry_due;
     if (expiring) expiry_due = Steady::now() + expiry_interval;
     if (stop.stop_requested()) return;
@@ -136,6 +149,7 @@ void Upkeep::watch(const std::stop_token& stop) {
     } catch (const std::exception& failure) {
       log_warning(fmt::format("garbage was not collected: {}", failure.what()));
     }
+    rested_at = began + 20 * (Steady::now() - began);
     lock.lock();
   }
 }

@@ -24,6 +24,8 @@ class Upkeep {
   // are many, and every few hours where the settings expire anything, it collects in the
   // background.
   void note_garbage(Bytes size);
+  // Something that counts against a quota was removed: it collects soon.
+  void note_removal();
 
  private:
   std::unique_lock<std::timed_mutex> take_turn(const Tell& tell);
@@ -36,6 +38,7 @@ class Upkeep {
   std::mutex mutex_;
   std::condition_variable_any noted_;
   Bytes garbage_;
+  std::optional<Steady::time_point> removed_at_;
   std::jthread thread_;
 };
 

@@ -1,0 +1,53 @@
+#include "server/accounts/rules.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace sortie {
+namespace {
+
+// "{}" stands for Dataset and for Model. What has a '!' goes into the audit log.
+constexpr auto rules = std::to_array<std::pair<Rule, std::string_view>>(
+    {{Rule::anyone, "getDescription getHealth getPrometheusMetrics signIn! signUp! confirmSignUp!"},
+     {Rule::user,
+      "getServer listPools listDevices listJobs getUsage exportUsage getMe changePassword! "
+      "clearCache signOut! "
+      "listTokens createToken! revokeToken! listProjects createProject!"},
+     {Rule::viewer,
+      "getProject forkProject! gitAdvertise gitFetch list{}s list{}Versions get{}Version "
+      "list{}Files download{}File "
+      "read{}Snapshot listImages inspectImage"},
+     {Rule::member,
+      "submitJob submitSweep checkJob findMissingObjects uploadObjects importSnapshot checkOut "
+      "gitPush! add{}Version "
+      "update{}Version remove{}Version! remove{}! link{}! pullImage pushImage! commitImage "
+      "removeImage! listSecrets "
+      "setSecret! removeSecret! getCredits getStatement"},
+     {Rule::owner, "updateProject! removeProject! setMember! removeMember!"},
+     {Rule::job_viewer,
+      "getJob waitForJob getLog listResults downloadResult readJobSnapshot getMetrics "
+      "exportMetrics getRecipe compareJobs"},
+     {Rule::job_operator, "updateJob! stopJob! removeJob!"},
+     {Rule::admin,
+      "stopServer! collectGarbage! checkStore backUp! examineServer listUsers getUser createUser! "
+      "updateUser! issueToken! "
+      "setUserQuota! setProjectQuota! grantCredits! drain! undrain! listAudit"},
+     {Rule::runner, "openRunnerChannel saveResults settleSetup saveRoot"}});
+
+}  // namespace
+
+RouteRule rule_for(std::string_view operation) {
+  const std::string general = replace_all(replace_all(operation, "Dataset", "{}"), "Model", "{}");
+  for (const auto& [rule, operations] : rules) {
+    for (const std::string_view each : split(operations, ' ')) {
+      if (each.substr(0, each.find('!')) == general) return {rule, each.ends_with('!')};
+    }
+  }
+  throw Error{Code::internal, fmt::format("the route {} has no rule", operation)};
+}
+
+}  // namespace sortie

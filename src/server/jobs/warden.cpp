@@ -1,0 +1,116 @@
+#include "server/jobs/warden.hpp"
+
+#include <fmt/format.h>
+#include <poll.h>
+
+#include <algorithm>
+#include <exception>
+#include <stop_token>
+
+#include "base/pause.hpp"
+#include "server/credits/billing.hpp"
+#include "server/log.hpp"
+
+namespace sortie {
+namespace {
+
+using Step = Lifecycle::Step;
+
+constexpr Duration warning_time = 5min;
+
+}  // namespace
+
+Warden::Warden(const JobContext& jobs, const Bell& bell)
+    : jobs_(jobs), bell_(bell), thread_([this](const std::stop_token& stop) {
+        do {
+          std::optional<Duration> pause = 5s;
+          bell_.clear();
+          try {
+            pause = look();
+          } catch (const std::exception& failure) {
+            log_warning(fmt::format("running jobs could not be checked: {}", failure.what()));
+          }
+          if (!stop.stop_requested())
+            wait_for(bell_.fd(), POLLIN,
+                     pause ? std::optional{Steady::now() + *pause} : std::nullopt);
+        } while (pause_for(100ms, stop));
+      }) {}
+
+Warden::~Warden() {
+  thread_.request_stop();
+  bell_.ring();
+}
+
+std::optional<Duration> Warden::look() {
+  std::optional<Duration> pause;
+  for (const db::Run& run : jobs_.database.read(db::open_runs)) {
+    if (!run.summary.started_at || run.ending) continue;
+    const auto job =
+        jobs_.database.read([&](db::Session& session) { return db::find_job(session, run.job); });
+    const ConfiguredPool* pool = job ? jobs_.find_pool(job->spec.pool) : nullptr;
+    if (pool == nullptr || job->held || job->status.state != State::running) continue;
+    const bool may_idle = pool->config.idle_timeout && !run.summary.devices.empty();
+    for (const auto& due : {job->spec.price ? watch_funds(run) : std::nullopt,
+                            may_idle ? watch_devices(run, pool->config) : std::nullopt}) {
+      if (due) pause = std::min(*due, pause.value_or(*due));
+    }
+  }
+  return pause;
+}
+
+void Warden::act(const db::Run& run, const std::function<void(Step&, db::JobRow&)>& action) {
+  jobs_.lifecycle.step([&](Step& step) {
+    const auto present = db::find_open_run(step.transaction(), run.attempt, run.node);
+    if (!present || present->ending) return;
+    db::JobRow job = db::get_job(step.transaction(), run.job);
+    action(step, job);
+  });
+}
+
+std::optional<Duration> Warden::watch_funds(const db::Run& run) {
+  std::optional<Duration> due;
+  act(run, [&](Step& step, db::JobRow& job) {
+    const Duration run_time = now() - run.summary.started_at.value(),
+                   limit = job.spec.time.value_or(Duration::max());
+    auto funded = extend_hold(step.transaction(), jobs_.team, run.job, 0s);
+    if (funded && *funded - run_time <= warning_time)
+      funded = extend_hold(step.transaction(), jobs_.team, run.job,
+                           std::min(limit, run_time + funding_step));
+    if (!funded || *funded >= limit) return;
+    const Duration left = *funded - run_time;
+    const std::string hint =
+        fmt::format("get more credits, then go on with: sortie rerun {} --resume", run.job.count);
+    if (left <= warning_time)
+      step.warn(job, {"low_credits",
+                      fmt::format("its credits run out at {}; unless there are more by then, it is "
+                                  "stopped, and keeps its results",
+                                  to_local_time(*run.summary.started_at + *funded)),
+                      ""});
+    if (left <= 0s)
+      return step.stop(
+          job, Reason{"out_of_credits", "it was stopped, since its credits had run out", hint});
+    due = left > warning_time ? left - warning_time : left;
+  });
+  return due;
+}
+
+std::optional<Duration> Warden::watch_devices(const db::Run& run, const PoolConfig& pool) {
+  const Duration idle = jobs_.gauges.idle_time(run.job), timeout = pool.idle_timeout.value();
+  if (idle < timeout) return timeout - idle;
+  act(run, [&](Step& step, db::JobRow& job) {
+    step.warn(
+        job, {"idle",
+              fmt::format(
+                  "its devices have been idle for {}; unless it uses them within {}, it is stopped",
+                  to_text(timeout), to_text(pool.idle_grace)),
+              ""});
+    if (idle >= timeout + pool.idle_grace)
+      step.stop(job, Reason{"idle",
+                            fmt::format("it was stopped, since its devices lay idle for {}",
+                                        to_text(timeout + pool.idle_grace)),
+                            "run what needs no device as a job without --gpus"});
+  });
+  return std::clamp<Duration>(timeout + pool.idle_grace - idle, 200ms, timeout);
+}
+
+}  // namespace sortie
