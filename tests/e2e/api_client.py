@@ -35,6 +35,10 @@ def connect(path):
     return link
 
 
+def whole_path(path):
+    return path if path.startswith(("/healthz", "/metrics", "/git/")) else PREFIX + path
+
+
 def frames(body):
     """Splits a reply in frames into (type, bytes)."""
     found = []
@@ -79,18 +83,23 @@ class Api:
 
     def __init__(self, sortie):
         self.socket = sortie.home / "server.sock"
+        # Sent with every request.
+        self.headers = {}
+
+    def connect(self):
+        return connect(self.socket)
 
     def open(self, method, path, /, body=None, headers=None, **query):
         """Returns the response with its body unread. A body that is not bytes is sent as JSON."""
-        headers = dict(headers or {})
+        headers = self.headers | dict(headers or {})
         if body is not None and not isinstance(body, bytes):
             body = json.dumps(body).encode()
             headers.setdefault("Content-Type", "application/json")
         if query:
             path += "?" + urlencode(query, quote_via=quote, errors="surrogateescape")
         connection = http.client.HTTPConnection("localhost")
-        with connect(self.socket) as connection.sock:
-            connection.request(method, PREFIX + path, body, headers)
+        with self.connect() as connection.sock:
+            connection.request(method, whole_path(path), body, headers)
             return connection.getresponse()
 
     def request(self, method, path, /, body=None, headers=None, status=None, **query):
@@ -120,7 +129,7 @@ class Api:
 
     def raw(self, request):
         """Sends bytes as they are, and returns the reply, even if the server reads only some."""
-        with connect(self.socket) as link:
+        with self.connect() as link:
             try:
                 link.sendall(request)
             except (BrokenPipeError, ConnectionResetError):
@@ -173,7 +182,7 @@ class CheckedApi(Api):
 
     def _operation(self, method, path):
         for template, methods in self.description["paths"].items():
-            if re.fullmatch(re.sub("{.*?}", "[^/]+", template), PREFIX + path):
+            if re.fullmatch(re.sub("{.*?}", "[^/]+", template), whole_path(path)):
                 return methods[method.lower()]
         raise AssertionError(f"{path} is not described")
 

@@ -13,6 +13,7 @@ from registry import Registry, refusing_host
 from s3_proxy import Proxy
 from s3_service import Bucket, Minio, s3_settings
 from store_files import configure
+from team import Team
 
 
 @pytest.fixture
@@ -91,6 +92,18 @@ def second():
         contextlib.closing(Sortie(Path(base).resolve())) as user,
     ):
         yield user
+
+
+@pytest.fixture
+def new_team(sortie):
+    """Starts a team's server, with these settings, in the home of `sortie`. Call it once."""
+    with contextlib.ExitStack() as stack:
+        yield lambda **how: stack.enter_context(contextlib.closing(Team(sortie))).start(**how)
+
+
+@pytest.fixture
+def team(new_team):
+    return new_team()
 
 
 @pytest.fixture(scope="session")
