@@ -134,13 +134,14 @@ class Sortie:
         self._started.append(process)
         return process
 
-    def __call__(self, *args, status=0, **options):
-        """Runs `sortie ARGS` and checks its status, unless that is None.
+    def __call__(self, *args, status=0, typed=(), **options):
+        """Runs `sortie ARGS`, types those lines, and checks its status, unless that is None.
 
         The result has bytes in stdout and stderr, and the same as text in out and err.
         """
-        process = self.start(*args, **options)
-        stdout, stderr = process.communicate(timeout=PATIENCE)
+        lines = "".join(f"{line}\n" for line in typed).encode()
+        process = self.start(*args, **({"stdin": subprocess.PIPE} if lines else {}) | options)
+        stdout, stderr = process.communicate(lines, timeout=PATIENCE)
         self._started.remove(process)
         result = subprocess.CompletedProcess(args, process.returncode, stdout, stderr)
         result.out, result.err = os.fsdecode(stdout or b""), os.fsdecode(stderr or b"")

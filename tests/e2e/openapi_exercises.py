@@ -1,5 +1,7 @@
 """An exercise draws every described success from one operation of the API, and a problem."""
 
+import json
+
 NO_JOB = "/jobs/999"
 
 
@@ -24,3 +26,22 @@ def finished_job(api):
 
 def active_job(api):
     return f"/jobs/{api.submit(command=['sleep', '600'])}"
+
+
+def as_team(api, **settings):
+    """Restarts the server as a team's. The API's caller is its administrator."""
+    api.sortie("server", "stop")
+    usual = {"mode": "team", "pools": {"local": {"cpus": 4, "devices": []}}}
+    api.sortie.configure(json.dumps(usual | settings))
+    api.sortie("server", "start")
+    return api
+
+
+def bearer(token):
+    return {"Authorization": f"Bearer {token}"}
+
+
+def new_user(api, **account):
+    """Adds the user mei, and returns the headers of her requests."""
+    made = api.request("POST", "/users", {"name": "mei"} | account, status=201)
+    return bearer(made.json()["token"])

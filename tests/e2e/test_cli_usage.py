@@ -1,5 +1,6 @@
 """Help, wrong usage, and the spelling of sizes and times."""
 
+import json
 import re
 import shlex
 
@@ -7,8 +8,8 @@ import pytest
 
 
 def commands(sortie):
-    found = re.findall(r"(?m)^  (\w+(?: \w+)?)  ", sortie("--help").out)
-    assert {"run", "server start"} <= set(found)
+    found = re.findall(r"(?m)^  (\w+(?: \w+){0,2})  ", sortie("--help").out)
+    assert {"run", "server start", "admin user add"} <= set(found)
     return [name.split() for name in found]
 
 
@@ -18,7 +19,7 @@ def examples(sortie, command):
 
 
 def test_every_help_has_an_example_fits_a_terminal_and_starts_no_server(sortie):
-    for command in [[], ["server"], *commands(sortie)]:
+    for command in [[], ["server"], ["admin"], ["admin", "user"], *commands(sortie)]:
         text = sortie(*command, "--help").out
 
         assert all(" ".join(["sortie", *command]) in line for line in examples(sortie, command))
@@ -27,7 +28,7 @@ def test_every_help_has_an_example_fits_a_terminal_and_starts_no_server(sortie):
     assert not sortie.home.exists()
 
 
-def test_every_example_is_right_usage(sortie):
+def test_every_example_is_right_usage(sortie, dead_host):
     # The examples name public registries, which the proxy keeps out of reach.
     sortie.home.mkdir(mode=0o700)
     (sortie.home / "server.yaml").write_text(
@@ -36,13 +37,17 @@ def test_every_example_is_right_usage(sortie):
     )
     sortie.write("job.yaml", "{run: 'true', image: 'oci:layout', setup: 'true'}")
     sortie.write("data/a")
+    # A team's server is a port on loopback that refuses.
+    lab = {"servers": {"lab": {"url": f"http://{dead_host}"}}}
+    (sortie.home / "servers.json").write_text(json.dumps(lab))
     for command in commands(sortie):
         for line in examples(sortie, command):
-            words = shlex.split(re.search(r"sortie (.*?)(?: && echo| >|\)|$)", line)[1])
+            text = re.search(r"sortie (.*?)(?: && echo| [<>]|\)|$)", line)[1]
+            words = shlex.split(re.sub(r"https?://[^\s/]+", f"https://{dead_host}", text))
             if command == ["run"]:
                 words.insert(1, "--dry-run")
 
-            result = sortie(*words, status=None)
+            result = sortie(*words, typed=["a long password"], status=None)
 
             assert result.returncode != 2, f"{line}: {result.err}"
 

@@ -9,16 +9,18 @@ import re
 import pytest
 from jsonschema import Draft202012Validator
 
+import openapi_accounts
 import openapi_assets
 import openapi_images
 import openapi_jobs
 import openapi_pools
+import openapi_projects
 import openapi_server
 from api_client import CheckedApi
 
 EXERCISES = openapi_jobs.exercises | openapi_assets.exercises | openapi_server.exercises
 EXERCISES |= openapi_images.exercises
-EXERCISES |= openapi_pools.exercises
+EXERCISES |= openapi_pools.exercises | openapi_accounts.exercises | openapi_projects.exercises
 
 
 def operations(api):

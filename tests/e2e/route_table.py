@@ -1,0 +1,141 @@
+"""Who may call each operation of the API, written without a look at the server's own table.
+
+Every request aims at what the owner has in the private project vision.
+"""
+
+from dataclasses import dataclass, field
+
+from api_client import PACK_HEADER, digest, record
+from openapi_server import UPGRADE
+from repositories import NOTHING
+
+CALLERS = ("stranger", "outsider", "viewer", "member", "owner", "runner")
+IN = None
+# The refusal that each of the callers gets. An outsider is not even told that a thing exists.
+ANYONE = (IN, IN, IN, IN, IN, IN)
+USERS = (401, IN, IN, IN, IN, 403)
+VIEWERS = (401, 404, IN, IN, IN, 403)
+MEMBERS = (401, 404, 403, IN, IN, 403)
+MEMBERS_AND_RUNNERS = (401, 404, 403, IN, IN, IN)
+OWNERS = (401, 404, 403, 403, IN, 403)
+ADMINISTRATORS = (401, 403, 403, 403, 403, 403)
+RUNNERS = (401, 403, 403, 403, 403, IN)
+
+PASSWORD = "a long password"
+JOB = {"command": ["true"]}
+WANTS = {"wants": [{"path": "a"}]}
+
+
+@dataclass
+class Rule:
+    refusals: tuple
+    body: object = None
+    query: dict = field(default_factory=dict)
+    headers: dict = field(default_factory=dict)
+    # What those who are let in get, where that is no success.
+    problem: int | None = None
+
+
+def for_assets(kind):
+    return {
+        f"list{kind}s": Rule(VIEWERS),
+        f"list{kind}Versions": Rule(VIEWERS),
+        f"get{kind}Version": Rule(VIEWERS),
+        f"list{kind}Files": Rule(VIEWERS),
+        f"download{kind}File": Rule(VIEWERS, query={"path": "a"}),
+        f"read{kind}Snapshot": Rule(VIEWERS, WANTS),
+        f"add{kind}Version": Rule(MEMBERS, {"origin": {"type": "job", "job": 1}}),
+        f"update{kind}Version": Rule(MEMBERS, {"description": "Changed"}),
+        f"link{kind}": Rule(MEMBERS, {"project": "library", "name": "set"}, problem=409),
+        f"remove{kind}Version": Rule(MEMBERS),
+        f"remove{kind}": Rule(MEMBERS),
+    }
+
+
+# In an order in which none takes away what a later one needs.
+RULES = {
+    "getDescription": Rule(ANYONE),
+    "getHealth": Rule(ANYONE),
+    "signIn": Rule(ANYONE, {"user": "guest", "password": PASSWORD}),
+    "signUp": Rule(ANYONE, {"user": "new", "email": "none", "password": PASSWORD}, problem=400),
+    "confirmSignUp": Rule(ANYONE, {"email": "none", "code": "1"}, problem=400),
+    "getServer": Rule(USERS),
+    "listPools": Rule(USERS),
+    "listDevices": Rule(USERS),
+    "listJobs": Rule(USERS, query={"everyone": "true"}),
+    "getUsage": Rule(USERS),
+    "exportUsage": Rule(USERS),
+    "getMe": Rule(USERS),
+    "changePassword": Rule(USERS, {"password": PASSWORD}),
+    "clearCache": Rule(USERS),
+    "listTokens": Rule(USERS),
+    "createToken": Rule(USERS, {"name": "spare"}),
+    "revokeToken": Rule(USERS),
+    "listProjects": Rule(USERS),
+    "createProject": Rule(USERS, {"name": "another"}),
+    "getProject": Rule(VIEWERS),
+    "forkProject": Rule(VIEWERS, {"name": "copy"}),
+    "gitAdvertise": Rule(VIEWERS, query={"service": "git-upload-pack"}),
+    "gitFetch": Rule(VIEWERS, NOTHING),
+    "listImages": Rule(VIEWERS),
+    "inspectImage": Rule(VIEWERS),
+    "getJob": Rule(VIEWERS),
+    "waitForJob": Rule(VIEWERS),
+    "getLog": Rule(VIEWERS),
+    "listResults": Rule(VIEWERS),
+    "downloadResult": Rule(VIEWERS, query={"path": "output/a"}),
+    "readJobSnapshot": Rule(VIEWERS, {"wants": [{"path": "output/a"}]}),
+    "getMetrics": Rule(VIEWERS),
+    "exportMetrics": Rule(VIEWERS),
+    "getRecipe": Rule(VIEWERS),
+    "compareJobs": Rule(VIEWERS),
+    **for_assets("Dataset"),
+    **for_assets("Model"),
+    "checkJob": Rule(MEMBERS, JOB),
+    "submitJob": Rule(MEMBERS, JOB),
+    "submitSweep": Rule(MEMBERS, JOB | {"grid": {"lr": ["1"]}}),
+    "findMissingObjects": Rule(MEMBERS_AND_RUNNERS, {"digests": [digest(b"new").hex()]}),
+    "uploadObjects": Rule(MEMBERS_AND_RUNNERS, PACK_HEADER + record(b"new")),
+    "importSnapshot": Rule(MEMBERS, {"source": "a.zip", "upload": digest(b"none").hex()}),
+    "gitPush": Rule(MEMBERS, NOTHING),
+    "checkOut": Rule(MEMBERS, {"ref": "main"}),
+    "pullImage": Rule(MEMBERS, {"image": "oci:relative"}),
+    "pushImage": Rule(MEMBERS, {"destination": 1}, problem=400),
+    "commitImage": Rule(MEMBERS, {"job": 1}),
+    "removeImage": Rule(MEMBERS),
+    "listSecrets": Rule(MEMBERS),
+    "setSecret": Rule(MEMBERS, {"value": "changed"}),
+    "removeSecret": Rule(MEMBERS),
+    "getCredits": Rule(MEMBERS),
+    "getStatement": Rule(MEMBERS),
+    "getPrometheusMetrics": Rule(ADMINISTRATORS),
+    "collectGarbage": Rule(ADMINISTRATORS, {"dry_run": True}),
+    "checkStore": Rule(ADMINISTRATORS),
+    "backUp": Rule(ADMINISTRATORS, {"path": 1}),
+    "examineServer": Rule(ADMINISTRATORS),
+    "listUsers": Rule(ADMINISTRATORS),
+    "getUser": Rule(ADMINISTRATORS),
+    "createUser": Rule(ADMINISTRATORS, {"name": "new", "admin": True}),
+    "updateUser": Rule(ADMINISTRATORS, {"admin": True}),
+    "issueToken": Rule(ADMINISTRATORS, {"name": "another"}),
+    "setUserQuota": Rule(ADMINISTRATORS, {"jobs": 9}),
+    "setProjectQuota": Rule(ADMINISTRATORS, {"jobs": 9}),
+    "grantCredits": Rule(ADMINISTRATORS, {"amount": 9}),
+    "drain": Rule(ADMINISTRATORS, {}),
+    "undrain": Rule(ADMINISTRATORS),
+    "listAudit": Rule(ADMINISTRATORS),
+    "stopServer": Rule(ADMINISTRATORS),
+    "openRunnerChannel": Rule(RUNNERS, query={"claim": "a"}, headers=UPGRADE),
+    "saveResults": Rule(RUNNERS, {"id": digest(b"none").hex()}, problem=409),
+    "settleSetup": Rule(RUNNERS, {"key": 1}, problem=400),
+    "saveRoot": Rule(RUNNERS, {}, problem=400),
+    # The job is the owner's own.
+    "updateJob": Rule(OWNERS, {"time": 60}, problem=409),
+    "stopJob": Rule(OWNERS),
+    "removeJob": Rule(OWNERS),
+    "updateProject": Rule(OWNERS, {"is_public": True}),
+    "setMember": Rule(OWNERS, {"role": "owner"}),
+    "removeMember": Rule(OWNERS),
+    "removeProject": Rule(OWNERS),
+    "signOut": Rule(USERS),
+}
