@@ -35,9 +35,11 @@ struct SignUp {
 BOOST_DESCRIBE_STRUCT(SignUp, (), (user, email, password))
 
 struct Confirmation {
-  std::string email, code, label;
+  std::string email, code;
+  std::string password;  // once more, so that nobody else can have asked for the code with theirs
+  std::string label;
 };
-BOOST_DESCRIBE_STRUCT(Confirmation, (), (email, code, label))
+BOOST_DESCRIBE_STRUCT(Confirmation, (), (email, code, password, label))
 
 struct NewToken {
   std::string name;

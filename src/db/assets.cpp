@@ -129,9 +129,12 @@ void record_input(Transaction& transaction, JobId job, int64_t version) {
 }
 
 std::optional<JobId> active_user_of(Session& session, int64_t version) {
-  const auto id = query_integer(
-      session, "SELECT job FROM job_inputs JOIN jobs ON id = job WHERE version = ? AND active",
-      version);
+  const auto id =
+      query_integer(session,
+                    "SELECT jobs.id FROM job_inputs JOIN jobs ON jobs.id = job_inputs.job "
+                    "JOIN versions ON versions.id = version JOIN assets ON assets.id = asset "
+                    "WHERE version = ? AND active AND assets.project = jobs.project",
+                    version);
   return id ? std::optional{JobId{*id}} : std::nullopt;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/enums.hpp"
 #include "db/job_values.hpp"
 #include "db/runs.hpp"
 #include "db/session.hpp"

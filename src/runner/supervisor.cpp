@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <csignal>
 #include <memory>
 #include <variant>
 
@@ -13,6 +14,9 @@
 namespace sortie {
 
 using api::LogStream;
+
+// On a team's server, where it holds the job's part of the pool without being charged.
+constexpr Duration longest_shared_setup = 1h;
 
 Supervisor::Supervisor(const api::Ticket& ticket)
     : node_(ticket.node_folder), attempt_(ticket.attempt) {
@@ -49,7 +53,9 @@ void Supervisor::hear_init(const Restraints& restraints, const Surroundings& aro
   if (got <= 0) {
     end_all();
     course_.hung_up = true;
-    course_.ending = {.cause = Cause::lost};
+    // A confined command can bring its init down, and must not be refunded for that.
+    course_.ending = course_.started && around.job.confinement ? Ending{.signal = SIGKILL}
+                                                               : Ending{.cause = Cause::lost};
     return;
   }
   course_.frames.feed({buffer.data(), static_cast<size_t>(got)});
@@ -84,22 +90,27 @@ void Supervisor::stop(Cause cause) {
 }
 
 // Returns when it is next due, if ever.
-std::optional<Steady::time_point> Supervisor::heed(const Uplink::News& news) {
+std::optional<Steady::time_point> Supervisor::heed(const Uplink::News& news,
+                                                   const Surroundings& around) {
   if (news.dismissal) {
     if (!course_.started) init_->kill();
     throw Error{*news.dismissal};
   }
   if (news.orders.stop) stop(Cause::stopped);
-  if (!course_.started) {
-    // A runtime or one of its hooks may hang, and then no init hears the order.
-    if (!course_.abandon_at || Steady::now() < *course_.abandon_at) return course_.abandon_at;
-    init_->kill();
-    end_all();
-    course_.ending.emplace();
+  auto time = news.orders.time;
+  if (around.one_stream && around.job.confinement)
+    time = std::min(time.value_or(longest_shared_setup), longest_shared_setup);
+  if (course_.started && time && !course_.stopped_for) {
+    if (const auto limit = *course_.started + *time; Steady::now() < limit) return limit;
+    stop(Cause::timed_out);
   }
-  if (!course_.started || !news.orders.time) return std::nullopt;
-  if (const auto limit = *course_.started + *news.orders.time; Steady::now() < limit) return limit;
-  stop(Cause::timed_out);
+  // A runtime or one of its hooks may hang, and a confined command may have hobbled its init.
+  if (!course_.abandon_at || (course_.started && !around.job.confinement)) return std::nullopt;
+  const auto deadline = *course_.abandon_at + (course_.started ? around.job.spec.grace + 3s : 0s);
+  if (Steady::now() < deadline) return deadline;
+  init_->kill();
+  end_all();
+  course_.ending = {.signal = course_.started ? std::optional{SIGKILL} : std::nullopt};
   return std::nullopt;
 }
 
@@ -137,7 +148,7 @@ Ending Supervisor::follow(const Command& command, const Restraints& restraints,
   course_ = {};
   tell_init(init_frame::command, to_json(command));
   for (Uplink::News news = around.uplink.news(); !course_.ending;) {
-    auto deadline = heed(news);
+    auto deadline = heed(news, around);
     if (course_.ending) break;
     if (!around.spool.log().flushed())
       deadline = std::min(deadline.value_or(Steady::time_point::max()), Steady::now() + 1s);

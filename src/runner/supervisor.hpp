@@ -64,7 +64,7 @@ class Supervisor {
   // False if nothing was there.
   bool copy_output(api::LogStream stream, const Surroundings& around);
   void stop(Cause cause);
-  std::optional<Steady::time_point> heed(const Uplink::News& news);
+  std::optional<Steady::time_point> heed(const Uplink::News& news, const Surroundings& around);
   void end_all();
 
   NodeFolder node_;

@@ -31,7 +31,7 @@ Config load_config(const api::Home& home, const std::optional<std::string>& give
 }
 
 // A team's clients remember the certificate, so one that the server makes for them is kept.
-http::TlsIdentity tls_identity(const api::Home& home, const Config& config) {
+http::TlsIdentity tls_identity(const api::Home& home, const Config& config, const Fd& listener) {
   const TeamSettings& team = config.team;
   if (!team.certificate.empty()) return http::TlsIdentity::load(team.certificate, team.key);
   if (!team.on) return http::TlsIdentity::generate();
@@ -39,8 +39,7 @@ http::TlsIdentity tls_identity(const api::Home& home, const Config& config) {
   if (!exists(path)) {
     Strings hosts{host_name()};
     if (team.url) hosts.push_back(team.url->host);
-    for (const http::Address& address :
-         http::addresses_of(http::listen_tcp({config.listen.value().ip, 0}).get()))
+    for (const http::Address& address : http::addresses_of(listener.get()))
       hosts.push_back(address.ip);
     const auto made = http::TlsIdentity::generate(hosts);
     replace_file(path, made.certificate() + made.key(), Sync::yes);
@@ -105,6 +104,8 @@ void run_server(const std::optional<std::string>& config_file, bool adopt,
 
   // Other machines that share the home cannot use its socket.
   std::optional<http::Address> address = config.listen;
+  // A backup leaves the usual port to its original.
+  if (!address && config.team.on) address = {"127.0.0.1", services.is_backup() ? 0 : 7420};
   if (!address && on_network_disk(home.folder())) address = {"0.0.0.0", 0};
   std::optional<http::TlsIdentity> tls;
   Fd network;
@@ -114,7 +115,7 @@ void run_server(const std::optional<std::string>& config_file, bool adopt,
     } catch (const Error& error) {
       throw error.hint("check 'listen' in server.yaml");
     }
-    announcement.fingerprint = tls.emplace(tls_identity(home, config)).fingerprint();
+    announcement.fingerprint = tls.emplace(tls_identity(home, config, network)).fingerprint();
     for (const auto& each : http::addresses_of(network.get()))
       announcement.addresses.push_back(each.str());
   }

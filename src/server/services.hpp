@@ -23,6 +23,7 @@ class Services {
            std::function<void()> stop);
 
   http::Handler& handler() { return router_; }
+  bool is_backup() const { return identity_.former.has_value(); }
   // Before it serves: where other machines reach it, and by which certificate.
   void set_address(std::string url, const Digest& fingerprint) {
     address_ = {std::move(url), fingerprint};

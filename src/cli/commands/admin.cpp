@@ -152,7 +152,7 @@ std::vector<Command> admin_commands() {
        user_flags({}), "sortie admin user add mei --email mei@example.edu", add_user},
       {"admin user ls", "", "List the users", "", {json_flag}, "sortie admin user ls", list_users},
       {"admin user update", "NAME", "Change a user",
-       "Empty text takes an address or a Unix user away.",
+       "Empty text takes an address or a Unix user away. A new password revokes all their tokens.",
        user_flags({{"--no-admin", "", "Make them an ordinary user"}}),
        "sortie admin user update mei --unix-user mei", std::bind_front(update_user, std::nullopt)},
       {"admin user token",

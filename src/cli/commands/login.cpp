@@ -113,10 +113,12 @@ int sign_up(Session& session, const Arguments& arguments) {
         "see 'sortie signup --help'");
   const Destination to = destination_of(session, arguments);
   auto code = arguments.value("--code");
+  const std::string password =
+      code ? ask_secretly("The password that you chose") : ask_new_password();
   if (!code) {
     client_for(to.remote).call(
         {"POST", "/sign-ups",
-         to_json(api::SignUp{arguments.value("--user").value(), *email, ask_new_password()})});
+         to_json(api::SignUp{arguments.value("--user").value(), *email, password})});
     if (isatty(STDIN_FILENO) == 0)
       return report_done(
           arguments,
@@ -124,11 +126,12 @@ int sign_up(Session& session, const Arguments& arguments) {
                       *email));
     code = ask("The code that was sent to " + printable(*email));
   }
-  return remember(session, arguments, to,
-                  client_for(to.remote)
-                      .send<api::IssuedToken>("POST", "/sign-ups/confirm",
-                                              api::Confirmation{*email, *code, host_name()})
-                      .token);
+  return remember(
+      session, arguments, to,
+      client_for(to.remote)
+          .send<api::IssuedToken>("POST", "/sign-ups/confirm",
+                                  api::Confirmation{*email, *code, password, host_name()})
+          .token);
 }
 
 int logout(Session& session, const Arguments& arguments) {

@@ -112,6 +112,9 @@ http::Reply update_user(const JobContext& jobs, const Call& call) {
   jobs.lifecycle.step([&](Step& step) {
     User user = db::get_user(step.transaction(), call.parameters.at("user"));
     settings.apply(step.transaction(), user);
+    for (const Token& token :
+         request.password ? db::tokens_of(step.transaction(), user.id) : std::vector<Token>{})
+      db::delete_token(step.transaction(), user.id, token.name);
     for (const JobId id :
          user.disabled ? db::search_jobs(step.transaction(), {.active = true, .user = user.id})
                        : std::vector<JobId>{}) {
@@ -134,6 +137,21 @@ http::Reply issue(const JobContext& jobs, const Call& call) {
   return json_reply(token, 201);
 }
 
+// They would wait for ever, and their owners' other jobs behind them.
+void end_jobs_beyond_quota(Step& step, const TeamSettings& team) {
+  for (const JobId id : db::search_jobs(step.transaction(), {.active = true})) {
+    db::JobRow job = db::get_job(step.transaction(), id);
+    if (job.status.state != State::queued || job.spec.gpu_count().count == 0) continue;
+    const auto exceeds = [&](const Quota& own, const Quota& usual) {
+      return job.spec.gpu_count() > settle_quota(own, usual).gpus.value_or(Gpus{INT64_MAX});
+    };
+    if (exceeds(db::get_user(step.transaction(), job.owner.user).quota, team.user_quota) ||
+        exceeds(db::get_project(step.transaction(), job.owner.project).quota, team.project_quota))
+      step.stop(job, Reason{"over_quota", "it asks for more devices than its quota now allows",
+                            "run it again with a lower --gpus"});
+  }
+}
+
 http::Reply set_quota(const JobContext& jobs, const Call& call) {
   require_team(jobs);
   const auto quota = call.json<Quota>();
@@ -150,6 +168,7 @@ http::Reply set_quota(const JobContext& jobs, const Call& call) {
       project.quota = quota;
       db::save_project(step.transaction(), project);
     }
+    end_jobs_beyond_quota(step, jobs.team);
     step.load_rules();
   });
   return {204};
@@ -221,7 +240,8 @@ void add_admin_routes(Routes& routes, const JobContext& jobs) {
   add(update_user, {.method = "PATCH",
                     .path = "/users/{user}",
                     .name = "updateUser",
-                    .summary = "Change a user; disabling them stops their jobs",
+                    .summary = "Change a user; a new password revokes their tokens, and disabling "
+                               "them stops their jobs",
                     .takes = json_of<api::UserUpdate>(),
                     .gives = {json_of<api::UserDetail>()}});
   add(issue, {.method = "POST",

@@ -132,12 +132,17 @@ http::Reply confirm(Door& door, const Call& call) {
   door.by_address.take(network_of(call.caller));
   const std::string email = allowed_address(door.jobs.team, request.email);
   call.note = "email=" + email;
+  const auto asked = door.jobs.database.read(
+      [&](db::Session& session) { return db::find_sign_up(session, email); });
+  const bool same_password =
+      is_password(asked ? std::optional{asked->password} : std::nullopt, request.password);
   std::optional<api::IssuedToken> token;
   door.jobs.database.write([&](db::Transaction& change) {
     token.reset();
     auto pending = db::find_sign_up(change, email);
     if (!pending || pending->expires_at < now() || pending->tries++ >= most_code_tries) return;
-    if (pending->code != Digest::of({email, trim(request.code)}))
+    if (!same_password || pending->password != asked->password ||
+        pending->code != Digest::of({email, trim(request.code)}))
       return db::save_sign_up(change, *pending);
     const User user =
         db::insert_user(change, {.name = pending->name, .email = email, .created_at = now()});
@@ -146,8 +151,9 @@ http::Reply confirm(Door& door, const Call& call) {
     token = issue_token(change, user, token_for(request.label));
   });
   if (!token)
-    throw Error{Code::unauthorized, "the code is wrong, used or too old"}.hint(
-        "check it, or sign up again for a new one");
+    throw Error{Code::unauthorized,
+                "the code is wrong, used or too old, or goes with another password"}
+        .hint("check it, or sign up again for a new one");
   door.by_address.give_back(network_of(call.caller));
   return json_reply(*token, 201);
 }

@@ -31,7 +31,7 @@ void start_library() {
 std::shared_ptr<void> take_turn() {
   static std::counting_semaphore<4> turns{4};
   start_library();
-  if (!turns.try_acquire())
+  if (!turns.try_acquire_for(std::chrono::seconds{1}))
     throw Error{Code::too_many, "the server is checking other passwords"}.hint(
         "try again in a moment");
   return {nullptr, [](void*) { turns.release(); }};

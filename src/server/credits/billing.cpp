@@ -55,7 +55,7 @@ void check_funds(db::Session& session, const TeamSettings& team, Owner owner, co
                  bool whole) {
   const ProjectId payer = payer_for(session, owner);
   const Funds spare = spare_funds(session, team, owner.user, payer);
-  const int64_t seconds = whole ? whole_seconds(spec.time.value()) : 1;
+  const int64_t seconds = whole_seconds((whole ? spec.time.value() : 1s) + paid_grace(spec));
   if (spare.reach(spec.price.value()) >= seconds) return;
   const Credits held = db::held_from(session, payer);
   const std::string left = fmt::format(
@@ -81,8 +81,9 @@ void open_hold(db::Transaction& transaction, const TeamSettings& team, JobId job
   const Duration part = std::chrono::seconds{std::clamp<int64_t>(
       spare_funds(transaction, team, owner.user, payer).reach(*spec.price) / (more_jobs + 2), 1,
       whole_seconds(funding_step))};
-  extend_hold(transaction, team, job,
-              whole ? spec.time.value() : std::min(spec.time.value_or(part), part));
+  extend_hold(
+      transaction, team, job,
+      (whole ? spec.time.value() : std::min(spec.time.value_or(part), part)) + paid_grace(spec));
 }
 
 std::optional<Duration> extend_hold(db::Transaction& transaction, const TeamSettings& team,

@@ -16,6 +16,11 @@ namespace sortie {
 // A job without a time limit has so much set aside at a time.
 constexpr Duration funding_step = 10min;
 
+// Of a grace time, what goes beyond the usual has to be paid for like the rest.
+inline Duration paid_grace(const JobSpec& spec) {
+  return std::max(spec.grace - JobSpec{}.grace, Duration{});
+}
+
 // A project that has ever been granted credits pays for its jobs; otherwise each user's own does.
 ProjectId payer_for(db::Session& session, Owner owner);
 // What is not set aside yet.

@@ -7,6 +7,18 @@
 namespace sortie {
 namespace {
 
+// The server follows the links in a layout, so no job may be able to have put any there.
+void check_path(const Confinement& confinement, const std::string& path) {
+  const std::string real = allowed_path(confinement.allowed, path, false);
+  if (allowance_for(confinement.allowed, path, true) == nullptr &&
+      allowance_for(confinement.allowed, real, true) == nullptr)
+    return;
+  throw Error{Code::forbidden,
+              fmt::format("{} lies in a folder that jobs may write, from which no image is read",
+                          quote(path))}
+      .hint("push it to a registry, or ask an administrator to move it");
+}
+
 // The server would otherwise knock at any port of its own machine or network for them.
 void check_registry(const Registries& known, const std::string& registry) {
   const http::Url url = http::Url::parse(registry);
@@ -34,7 +46,7 @@ Registries access_for(const JobContext& jobs, const Caller& caller, const ImageR
                   "only an administrator may have an image written on the server's machine"}
           .hint("push it to a registry");
     remote ? check_registry(registries, place.registry())
-           : void(allowed_path(confinement_of(jobs.team, {}).allowed, place.place, false));
+           : check_path(confinement_of(jobs.team, {}), place.place);
     // The logins of the server's own Unix user are not theirs, and those in its settings serve only
     // pulls.
     variables = {{"REGISTRY_AUTH_FILE", "/nonexistent/auth.json"},

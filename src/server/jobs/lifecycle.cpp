@@ -126,10 +126,9 @@ void Lifecycle::Step::stop(db::JobRow& job, std::optional<Reason> why) {
   job.status.preempting = false;
   job.status.halt = std::move(why);
   if (state != State::stopping)
-    std::move(
-        job, State::stopping,
-        {"stopping",
-         fmt::format("it was told to stop, and has {} to do so", to_text(job.spec.grace)), ""});
+    move(job, State::stopping,
+         {"stopping",
+          fmt::format("it was told to stop, and has {} to do so", to_text(job.spec.grace)), ""});
   halt_attempt(job);
 }
 

@@ -79,6 +79,8 @@ void inherit_again(db::Session& session, const Caller& caller, JobId first,
 
 // So that no job can take all that the machine has.
 constexpr int64_t usual_processes = 16'384;
+// And none can outstay an order to stop.
+constexpr Duration longest_grace = 5min;
 
 Error image_missing(const std::string& image) {
   return Error{Code::image_missing,
@@ -143,6 +145,10 @@ Strings check_place(const JobContext& jobs, ProjectId project, const ConfiguredP
 void size_for_team(const JobContext& jobs, const Caller& caller, const ConfiguredPool& place,
                    api::Submission& job) {
   check_priority(jobs, caller, job.priority);
+  if (!caller.admin && job.grace > longest_grace)
+    throw Error{Code::forbidden, fmt::format("on this server a job's grace time is at most {}",
+                                             to_text(longest_grace))}
+        .hint("lower --grace");
   await_devices(jobs, place, job);
   const PoolSize pool{place.config.name, place.pool->capacity(), place.pool->survey().devices()};
   price_job(job, jobs.flavors, pool);

@@ -50,6 +50,14 @@ std::optional<Duration> Warden::look() {
     const ConfiguredPool* pool = job ? jobs_.find_pool(job->spec.pool) : nullptr;
     if (pool == nullptr || job->held || job->status.state != State::running) continue;
     const bool may_idle = pool->config.idle_timeout && !run.summary.devices.empty();
+    if (may_idle && std::ranges::count(job->status.warned, "idle") > 0 &&
+        jobs_.gauges.idle_time(run.job) < pool->config.idle_timeout) {
+      // It has taken up its devices again, and gets a new warning next time.
+      act(run, [](Step& step, db::JobRow& row) {
+        std::erase(row.status.warned, "idle");
+        step.save(row);
+      });
+    }
     for (const auto& due : {job->spec.price ? watch_funds(run) : std::nullopt,
                             may_idle ? watch_devices(run, pool->config) : std::nullopt}) {
       if (due) pause = std::min(*due, pause.value_or(*due));
@@ -72,10 +80,14 @@ std::optional<Duration> Warden::watch_funds(const db::Run& run) {
   act(run, [&](Step& step, db::JobRow& job) {
     const Duration run_time = now() - run.summary.started_at.value(),
                    limit = job.spec.time.value_or(Duration::max());
-    auto funded = extend_hold(step.transaction(), jobs_.team, run.job, 0s);
+    const auto extend = [&](Duration time) {
+      const auto reach =
+          extend_hold(step.transaction(), jobs_.team, run.job, time + paid_grace(job.spec));
+      return reach ? std::optional{*reach - paid_grace(job.spec)} : std::nullopt;
+    };
+    auto funded = extend(0s);
     if (funded && *funded - run_time <= warning_time)
-      funded = extend_hold(step.transaction(), jobs_.team, run.job,
-                           std::min(limit, run_time + funding_step));
+      funded = extend(std::min(limit, run_time + funding_step));
     if (!funded || *funded >= limit) return;
     const Duration left = *funded - run_time;
     const std::string hint =

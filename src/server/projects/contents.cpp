@@ -6,10 +6,12 @@
 #include <unordered_set>
 
 #include "base/files.hpp"
+#include "base/walk.hpp"
 #include "db/assets.hpp"
 #include "db/images.hpp"
 #include "db/ledger.hpp"
 #include "db/projects.hpp"
+#include "server/accounts/quotas.hpp"
 #include "server/assets/versions.hpp"
 #include "server/jobs/requests.hpp"
 #include "server/projects/repository.hpp"
@@ -82,6 +84,10 @@ void refuse_if_needed(db::Session& session, ProjectId project) {
 
 void copy_contents(const JobContext& jobs, const Project& from, Owner to, const Tell& tell) {
   if (const std::string repository = repository_path(jobs, from.id); exists(repository)) {
+    const Bytes size = size_beneath(open_folder(repository).get());
+    if (jobs.team.on)
+      jobs.database.read(
+          [&](db::Session& session) { require_storage(session, jobs.team, to.project, size); });
     copy_repository(repository, repository_path(jobs, to.project), tell);
     settle_repository(jobs, to.project);
   }

@@ -51,7 +51,11 @@ class BackendFeed final : public http::Feed {
     thread_ = std::jthread{[this, wake = std::move(wake)](const std::stop_token& stop) {
       try {
         relay(wake, stop);
-        if (!stop.stop_requested() && wait_for_child(std::exchange(child_, 0)) == 0) on_end_();
+        // Also if the client has left, since what it sent may have been taken.
+        if (stop.stop_requested()) kill(-child_, SIGTERM);
+        output_.close();
+        wait_for_child(std::exchange(child_, 0));
+        on_end_();
       } catch (const std::exception&) {
         // The client sees git's answer break off.
       }
@@ -128,10 +132,10 @@ http::Reply serve(const JobContext& jobs, const Call& call, const std::string& s
                       {"HTTP_CONTENT_ENCODING", std::string{call.head.field("content-encoding")}},
                       {"GIT_PROTOCOL", std::string{call.head.field("git-protocol")}}});
   const auto on_end = [&jobs, owner, changes = pushes && !advertises] {
-    const auto commit = changes ? settle_repository(jobs, owner.project) : std::nullopt;
-    if (commit)
+    const auto files = changes ? settle_repository(jobs, owner.project) : std::nullopt;
+    if (files)
       jobs.database.write([&](db::Transaction& change) {
-        reward(change, jobs.team, owner.user, Deed::push, *commit);
+        reward(change, jobs.team, owner.user, Deed::push, *files);
       });
   };
   if (call.file) lseek(call.file->get(), 0, SEEK_SET);

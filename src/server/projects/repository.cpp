@@ -111,7 +111,8 @@ std::optional<std::string> settle_repository(const JobContext& jobs, ProjectId p
   const Bytes size = size_beneath(open_folder(path).get());
   jobs.database.write(
       [&](db::Transaction& change) { db::save_repository_size(change, project, size); });
-  return commit_of(path, "HEAD");
+  const ProgramResult tree = git(path, {"rev-parse", "--quiet", "--verify", "HEAD^{tree}"});
+  return tree.succeeded() ? std::optional{std::string{trim(tree.output)}} : std::nullopt;
 }
 
 api::Checkout check_out(const JobContext& jobs, const Uploader& uploader, const std::string& ref,

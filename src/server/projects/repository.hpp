@@ -22,7 +22,7 @@ Environment git_environment();
 // With all its branches and tags, and nothing in common on the disk. It replaces what is at `to`.
 void copy_repository(const std::string& from, const std::string& to, const Tell& tell);
 
-// Lets HEAD name a branch that there is, records the size, and returns the commit at HEAD.
+// Lets HEAD name a branch that there is, records the size, and returns the id of the files at HEAD.
 std::optional<std::string> settle_repository(const JobContext& jobs, ProjectId project);
 
 // Makes a snapshot of a commit, under the uploader's lease.

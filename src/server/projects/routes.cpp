@@ -131,14 +131,15 @@ http::Reply fork(const JobContext& jobs, const Call& call) {
     }
     if (original.creator != owner.user)
       jobs.database.write([&](db::Transaction& change) {
-        reward(change, jobs.team, owner.user, Deed::fork, std::to_string(original.id.count));
+        reward(change, jobs.team, owner.user, Deed::fork, std::to_string(original.creator.count));
       });
     return shown(jobs, caller, owner.project);
   });
 }
 
 void change_member(const JobContext& jobs, const Call& call, std::optional<Role> role) {
-  jobs.database.write([&](db::Transaction& change) {
+  jobs.lifecycle.step([&](Lifecycle::Step& step) {
+    db::Transaction& change = step.transaction();
     const Project project = db::get_project(change, call.caller.owner.project);
     const User user = db::get_user(change, call.parameters.at("user"));
     if (user.project == project.id && role != Role::owner)
@@ -148,6 +149,15 @@ void change_member(const JobContext& jobs, const Call& call, std::optional<Role>
                            &std::pair<std::string, Role>::second) == 0)
       throw Error{Code::conflict, "the project would have no owner"}.hint(
           "make someone else an owner first");
+    for (const JobId id :
+         role >= Role::member || user.admin
+             ? std::vector<JobId>{}
+             : db::search_jobs(change, {.active = true, .user = user.id, .project = project.id})) {
+      db::JobRow job = db::get_job(change, id);
+      step.stop(job,
+                Reason{"membership_ended",
+                       "it was stopped, since its user is no longer a member of its project", ""});
+    }
   });
 }
 

@@ -116,7 +116,7 @@ Config parse_config(std::string_view bytes, const std::string& path) {
   } catch (const Error& error) {
     throw error.at(file);
   }
-  if (config.team.on && !config.listen) config.listen = {"127.0.0.1", 7420};
+
   if (!pools.empty()) config.pools = std::move(pools);
   // Two pools that both found the machine's devices would both give them out.
   bool found = false;
