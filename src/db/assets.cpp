@@ -5,12 +5,13 @@
 
 namespace sortie::db {
 
-#define SELECT_VERSIONS                                                                \
-  "SELECT versions.id, number, snapshot, path, files, size, description, users.name, " \
-  "projects.name, created_at, stored, origin, "                                        \
-  "(SELECT count(*) FROM job_inputs WHERE version = versions.id) FROM assets "         \
-  "JOIN versions ON asset = assets.id JOIN users ON users.id = user "                  \
-  "JOIN projects ON projects.id = project WHERE project = ? AND kind = ? AND assets.name = ? "
+#define SELECT_VERSIONS                                                                         \
+  "SELECT versions.id, number, snapshot, path, files, size, versions.description, users.name, " \
+  "projects.name, versions.created_at, versions.stored, origin, "                               \
+  "(SELECT count(*) FROM job_inputs WHERE version = versions.id) FROM assets "                  \
+  "JOIN versions ON asset = assets.id JOIN users ON users.id = user "                           \
+  "JOIN projects ON projects.id = assets.project "                                              \
+  "WHERE assets.project = ? AND kind = ? AND assets.name = ? "
 
 namespace {
 

@@ -21,11 +21,12 @@ int64_t environment_id(Transaction& transaction, const Inherited& inherited) {
 }
 
 std::optional<JobRow> read_job(Session& session, JobId id) {
-  Query query{session,
-              "SELECT user, users.name, project, projects.name, created_at, status, spec, removed, "
-              "held, sweep FROM jobs JOIN users ON users.id = user "
-              "JOIN projects ON projects.id = project WHERE jobs.id = ?",
-              id};
+  Query query{
+      session,
+      "SELECT user, users.name, jobs.project, projects.name, jobs.created_at, status, spec, "
+      "jobs.removed, held, sweep FROM jobs JOIN users ON users.id = user "
+      "JOIN projects ON projects.id = jobs.project WHERE jobs.id = ?",
+      id};
   if (!query.step()) return std::nullopt;
   JobRow row{
       {.id = id, .user = query.text(1), .project = query.text(3), .created_at = query.time(4)},

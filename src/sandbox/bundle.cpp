@@ -124,7 +124,9 @@ json::Value process_of(const Container& container, const Strings& arguments) {
 
 json::Value same_ids(const std::vector<uint32_t>& more) {
   boost::json::array all;
-  all.push_back(object{{"containerID", 0}, {"hostID", 0}, {"size", ids_in_container}});
+  // No range may span two of the outer namespace's.
+  all.push_back(object{{"containerID", 0}, {"hostID", 0}, {"size", 1}});
+  all.push_back(object{{"containerID", 1}, {"hostID", 1}, {"size", ids_in_container - 1}});
   for (const uint32_t id : std::set<uint32_t>{more.begin(), more.end()}) {
     if (id >= ids_in_container)
       all.push_back(object{{"containerID", id}, {"hostID", id}, {"size", 1}});

@@ -11,6 +11,7 @@
 #include <cstddef>
 #include <cstdio>
 #include <functional>
+#include <tuple>
 
 #include "base/files.hpp"
 #include "base/paths.hpp"
@@ -72,6 +73,8 @@ Strings runtime_options(const std::string& runtime) {
 void contain(const Containment& plan) {
   if (!plan.props.empty())
     exit_on_error(status_no_network, [&] { enter_own_network(plan.network_helper, plan.bundle); });
+  // What the helper said as it started is no complaint of the runtime's.
+  if (!plan.network_helper.empty()) std::ignore = ftruncate(STDERR_FILENO, 0);
   if (!enter_namespaces()) throw system_error("enter a mount namespace");
   if (!plan.layers.empty() && !mount_overlay(plan)) {
     std::fputs(system_error("mount an overlay").what(), stderr);
