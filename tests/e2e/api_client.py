@@ -168,7 +168,9 @@ class CheckedApi(Api):
     def request(self, method, path, /, body=None, headers=None, status=None, **query):
         reply = super().request(method, path, body, headers, status, **query)
         operation = self._operation(method, path)
-        outcome = str(reply.status) if reply.status < 400 else "default"
+        outcome = str(reply.status)
+        if reply.status >= 400 and outcome not in operation["responses"]:
+            outcome = "default"
         assert outcome in operation["responses"], f"{method} {path}: {outcome} is not described"
         self._check_body(operation["responses"][outcome].get("content", {}), reply)
         if outcome == "default":

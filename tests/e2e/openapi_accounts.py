@@ -42,7 +42,7 @@ def sign_up(api):
 def confirm_sign_up(api):
     with taking_sign_ups(api) as sink:
         api.request("POST", "/sign-ups", NEWCOMER, status=204)
-        answer = {"email": NEWCOMER["email"], "code": sink.next_code()}
+        answer = {"email": NEWCOMER["email"], "code": sink.next_code(), "password": PASSWORD}
         assert api.request("POST", "/sign-ups/confirm", answer, status=201).json()["user"] == "mei"
         api.request("POST", "/sign-ups/confirm", answer, status=401)
 

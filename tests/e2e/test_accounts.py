@@ -1,6 +1,7 @@
 """Users, passwords and tokens on a team's server, and the audit log."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import pytest
@@ -89,6 +90,15 @@ def test_a_name_or_an_address_signs_in_and_a_failure_does_not_say_which_part_was
     assert sign_in(team, "mei", "wrong").problem(401) == sign_in(team, "raj", "wrong").problem(401)
 
 
+def test_a_class_may_sign_in_at_the_same_time(team):
+    team.user("mei", password=PASSWORD)
+
+    with ThreadPoolExecutor(6) as pool:
+        replies = list(pool.map(lambda _: sign_in(team, "mei", PASSWORD), range(6)))
+
+    assert [reply.status for reply in replies] == [201] * 6
+
+
 def test_changing_a_password_takes_the_present_one(team):
     mei = team.user("mei")
     mei("password", typed=[PASSWORD])
@@ -100,8 +110,8 @@ def test_changing_a_password_takes_the_present_one(team):
     assert sign_in(team, "mei", "another password").status == 201
 
 
-def test_an_administrator_gives_a_new_password_or_token_to_one_who_lost_theirs(team):
-    team.user("mei", password=PASSWORD)
+def test_a_password_from_an_administrator_ends_the_old_one_and_all_tokens(team):
+    mei = team.user("mei", password=PASSWORD)
 
     team.admin("admin", "user", "update", "mei", "--password", typed=["another password"])
     token = team.admin("admin", "user", "token", "mei").out.strip()
@@ -109,6 +119,7 @@ def test_an_administrator_gives_a_new_password_or_token_to_one_who_lost_theirs(t
     assert sign_in(team, "mei", PASSWORD).status == 401
     assert sign_in(team, "mei", "another password").status == 201
     assert team.client(token).get("/me")["name"] == "mei"
+    mei.api.request("GET", "/me").problem(401)
 
 
 def test_a_token_has_a_name_outlasts_a_crash_and_is_revoked_by_its_user_alone(team):
@@ -187,15 +198,12 @@ def test_guessing_from_one_address_is_slowed_and_only_a_proxy_may_name_that(
     team = new_team(proxies=proxies, mail=mail, sign_up={"domains": ["example.edu"]})
     team.user("mei", password=PASSWORD)
     guesser, other = ({"X-Forwarded-For": f"192.0.2.9, 192.0.2.{n}"} for n in (1, 2))
-    guess = {"email": "raj@example.edu", "code": "1"}
+    sign_in(team, "raj", "a guess", **guesser).problem(401)
 
-    wait_until(
-        lambda: any(
-            team.stranger.request("POST", "/sign-ups/confirm", guess, guesser).status == 429
-            for _ in range(40)
-        )
-    )
+    # Codes count too, and these take no time to refuse.
+    tries = [team.stranger.request("POST", "/sign-ups/confirm", {}, guesser) for _ in range(35)]
 
+    assert (tries[0].status, tries[-1].status) == (400, 429)
     assert sign_in(team, "mei", PASSWORD, **guesser).status == 429
     assert sign_in(team, "mei", PASSWORD, **other).status == (201 if proxies else 429)
     addresses = {entry["address"] for entry in team.api.get("/audit")["entries"]} - {""}

@@ -6,12 +6,14 @@ import http.client
 import http.server
 import ssl
 import subprocess
+import sys
 import threading
 
 import pytest
 
 from harness import PATIENCE
 from mail_sink import MailSink
+from namespaces import Namespaces
 
 PASSWORD = "correct horse battery"
 
@@ -50,13 +52,13 @@ def make_certificate(folder, name="IP:127.0.0.1"):
     return files
 
 
-def sign_up(team, user="raj", email="raj@example.edu"):
-    asked = {"user": user, "email": email, "password": PASSWORD}
+def sign_up(team, user="raj", email="raj@example.edu", password=PASSWORD):
+    asked = {"user": user, "email": email, "password": password}
     return team.stranger.request("POST", "/sign-ups", asked)
 
 
 def confirm(team, code):
-    answer = {"email": "raj@example.edu", "code": code}
+    answer = {"email": "raj@example.edu", "code": code, "password": PASSWORD}
     return team.stranger.request("POST", "/sign-ups/confirm", answer)
 
 
@@ -143,6 +145,25 @@ def test_a_certificate_that_cannot_be_read_keeps_the_server_from_starting(team):
         team.restart(tls=files)
 
 
+def test_beyond_loopback_neither_side_speaks_plain_http(sortie, root):
+    with contextlib.closing(Namespaces("net")) as inside, contextlib.closing(sortie):
+        inside.run("ip link set lo up; ip address add 192.0.2.1/32 dev lo")
+        sortie.prefix = inside.prefix(sortie.folder)
+        sortie.configure("{mode: team, listen: '192.0.2.1:7420'}")
+        token = sortie("admin", "user", "add", "mei").out.strip()
+        ask = "import urllib.request; urllib.request.urlopen('http://192.0.2.1:7420/healthz')"
+        line = [*sortie.prefix, sys.executable, "-c", ask]
+
+        plain = subprocess.run(line, env=sortie.env, capture_output=True, timeout=PATIENCE)
+
+        assert b"HTTP Error 403" in plain.stderr
+        refusal = sortie("login", "http://192.0.2.1:7420", "--token", token, status=1)
+        assert "in the clear" in refusal.err
+        sortie("login", "https://192.0.2.1:7420", "--token", token, "--yes")
+        assert sortie.json("whoami")["name"] == "mei"
+        sortie("use", "personal")
+
+
 class Front(http.server.BaseHTTPRequestHandler):
     """A proxy that serves the team's server under /gpu."""
 
@@ -188,8 +209,8 @@ def test_the_mailed_code_makes_the_account_once(team, sink):
     code = sink.next_code()
     team.api.request("GET", "/users/raj", status=404)
 
-    assert "wrong" in laptop(*words, "--code", "1", status=1).err
-    laptop(*words, "--code", code)
+    assert "wrong" in laptop(*words, "--code", "1", typed=[PASSWORD], status=1).err
+    laptop(*words, "--code", code, typed=[PASSWORD])
 
     me = laptop.json("whoami")
     assert (me["name"], me["email"], me["admin"]) == ("raj", "raj@example.edu", False)
@@ -224,6 +245,16 @@ def test_a_code_is_void_after_five_wrong_ones_and_when_a_newer_one_was_sent(team
 
     confirm(team, old).problem(401)
     assert confirm(team, new).status == 201
+
+
+def test_someone_elses_sign_up_cannot_put_their_password_on_the_account(team, sink):
+    sign_up(team)
+    sink.next()
+    sign_up(team, password="someone else's")
+
+    confirm(team, sink.next_code()).problem(401)
+
+    team.api.request("GET", "/users/raj", status=404)
 
 
 def test_only_its_owner_learns_that_an_address_has_an_account(team, sink):
