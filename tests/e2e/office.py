@@ -3,6 +3,7 @@
 import contextlib
 import math
 import subprocess
+import time
 from datetime import datetime
 
 import pytest
@@ -75,6 +76,14 @@ def seconds_of(attempt):
     """Those that it ran, or began."""
     start, end = (datetime.fromisoformat(attempt[key]) for key in ("started_at", "finished_at"))
     return math.ceil((end - start).total_seconds())
+
+
+def begin_next_day(team):
+    """Restarts the server in a time zone where midnight has just passed."""
+    midnight = int(time.time()) + 1
+    team.admin.env["TZ"] = time.strftime("DAY+%H:%M:%S", time.gmtime(midnight))
+    wait_until(lambda: time.time() > midnight, "midnight")
+    team.restart()
 
 
 def running(user, script, *flags):

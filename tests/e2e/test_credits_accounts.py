@@ -29,7 +29,7 @@ def test_only_an_administrator_grants_credits(priced):
 def test_tenths_add_up_exactly(priced):
     mei = priced.user("mei")
 
-    for amount in (0.1, 0.2, 0.000001):
+    for amount in ("0.1", "0.2", "0.000001"):
         grant(priced, "mei", amount)
 
     assert funds(mei) == (0.300001, 0)
@@ -42,7 +42,7 @@ def test_a_grant_of_no_sensible_amount_or_to_nobody_is_refused(priced):
         priced.admin("admin", "credits", "grant", "mei", amount, status=2)
     for amount in (0, 1e30, -1e30, "5", None):
         priced.api.request("POST", "/projects/mei/grants", {"amount": amount}).problem(400)
-    priced.admin("admin", "credits", "grant", "nobody", 5, status=1)
+    priced.admin("admin", "credits", "grant", "stranger", 5, status=1)
 
     assert statement(mei) == []
 
@@ -71,10 +71,10 @@ def test_only_what_is_not_held_can_be_taken_back(priced):
 def test_a_project_pays_once_it_has_been_granted_credits(priced):
     mei, raj = priced.user("mei"), funded(priced, "raj", 100)
     priced.project("vision", mei, member=raj)
-    own = raj.json("run", "--project=vision", "--", "true")["cost"]
+    own = raj.json("run", "--project=vision", "-c", "true")["cost"]
 
     grant(priced, "vision", 50)
-    shared = raj.json("run", "--project=vision", "--", "true")["cost"]
+    shared = raj.json("run", "--project=vision", "-c", "true")["cost"]
 
     assert funds(raj) == (100 - own, 0)
     assert funds(raj, project="vision") == funds(mei, project="vision") == (50 - shared, 0)
@@ -115,7 +115,7 @@ def test_usage_comes_as_csv_by_user_and_project(priced):
     priced.project("vision", mei, member=raj)
     mei("run", "--", "true")
     raj("run", "--", "true")
-    jobs = [raj.json("run", "--project=vision", "--gpus=1", "--", "true") for _ in range(2)]
+    jobs = [raj.json("run", "--project=vision", "--gpus=1", "-c", "true") for _ in range(2)]
 
     everyone = usage(priced.admin)
 

@@ -9,6 +9,7 @@ import pytest
 from harness import kill, kill_and_wait, wait_until
 from office import (
     FLAVORS,
+    begin_next_day,
     funded,
     funds,
     grant,
@@ -26,7 +27,7 @@ office, priced = office_fixtures()
 def test_each_second_that_was_begun_is_charged(priced):
     mei = funded(priced, "mei", 1000)
 
-    job = mei.show(mei.json("run", "--gpus=1", "--", "sleep", "1.1")["id"])
+    job = mei.show(mei.json("run", "--gpus=1", "-c", "sleep 1.1")["id"])
 
     assert job["cost"] == 10 * seconds_of(job) >= 20
     assert statement(mei) == [("grant", 1000, None), ("charge", -job["cost"], job["id"])]
@@ -37,7 +38,7 @@ def test_a_small_price_is_counted_in_millionths(office):
     team = office(flavors={"small": {"cpus": 1, "price": 1}})
     mei = funded(team, "mei", 1)
 
-    job = mei.json("run", "--", "true")
+    job = mei.json("run", "-c", "true")
 
     millionths = -(-seconds_of(job) * 10**6 // 3600)
     assert job["cost"] == millionths / 10**6
@@ -48,7 +49,7 @@ def test_time_in_the_queue_is_free(priced):
     mei = funded(priced, "mei", 1000)
     first = mei.submit("--", "sleep", "2")
 
-    job = mei.json("run", "--after", first, "--", "true")
+    job = mei.json("run", "--after", first, "-c", "true")
 
     assert job["cost"] == seconds_of(job) < seconds_of(mei.show(first))
 
@@ -131,7 +132,7 @@ def test_a_job_that_kills_itself_is_not_refunded(priced):
 
 def test_removing_a_job_undoes_no_charge(priced):
     mei = funded(priced, "mei", 100)
-    job = mei.json("run", "--", "true")
+    job = mei.json("run", "-c", "true")
 
     mei("rm", "-y", job["id"])
 
@@ -201,13 +202,24 @@ def test_free_minutes_are_used_first_and_are_each_users_own(office):
     team = office(flavors=FLAVORS, credits={"daily_free_minutes": 1})
     mei, li = funded(team, "mei", 100), team.user("li")
 
-    job = mei.json("run", "--", "true")
+    job = mei.json("run", "-c", "true")
 
     assert (job["cost"], funds(mei)) == (0, (100, 0))
     team.restart()
     assert mei.json("credits")["free_time"] == 60 - seconds_of(job)
     assert li.json("credits")["free_time"] == 60
-    assert li.json("run", "--", "true")["cost"] == 0
+    assert li.json("run", "-c", "true")["cost"] == 0
+
+
+def test_free_minutes_come_anew_each_day_and_do_not_add_up(office):
+    team = office(flavors=FLAVORS, credits={"daily_free_minutes": 1})
+    mei = team.user("mei")
+    mei("run", "--", "true")
+    assert mei.json("credits")["free_time"] < 60
+
+    begin_next_day(team)
+
+    assert mei.json("credits")["free_time"] == 60
 
 
 def test_free_minutes_are_held_too(office):

@@ -51,7 +51,7 @@ def test_a_client_cannot_name_its_own_price(priced, price):
 
 def test_a_rerun_pays_the_price_of_its_day(priced):
     mei = funded(priced, "mei", 1000)
-    first = mei.json("run", "--", "true")
+    first = mei.json("run", "-c", "true")
 
     priced.restart(flavors={"small": FLAVORS["small"] | {"price": 7200}})
 
@@ -62,11 +62,11 @@ def test_a_rerun_pays_the_price_of_its_day(priced):
 def test_without_flavors_or_at_no_price_a_job_needs_no_credits(office):
     team = office()
     mei = team.user("mei")
-    assert mei.json("run", "--", "true")["cost"] == 0
+    assert mei.json("run", "-c", "true")["cost"] == 0
 
     team.restart(flavors={"gratis": {"cpus": 1}})
 
-    assert mei.json("run", "--", "true")["cost"] == 0
+    assert mei.json("run", "-c", "true")["cost"] == 0
     assert statement(mei) == []
 
 
@@ -110,6 +110,15 @@ def test_the_whole_time_limit_is_held_and_the_rest_comes_back(priced):
     gate.open()
     cost = mei.finish(job)["cost"]
     assert funds(mei) == (1000 - cost, 0)
+
+
+def test_a_long_grace_time_is_no_free_time(priced):
+    mei = funded(priced, "mei", 100)
+
+    for grace in ("5m", "1d"):
+        mei("run", "--time=1s", "--grace", grace, "--", "true", status=125)
+
+    assert mei.json("ls", "--all") == []
 
 
 def test_parallel_submissions_cannot_overspend(priced):

@@ -3,7 +3,7 @@
 import pytest
 
 from harness import wait_until
-from office import funds, git, office_fixtures, push, statement
+from office import begin_next_day, funds, git, office_fixtures, push, statement
 from store_files import add
 
 office, priced = office_fixtures()
@@ -58,6 +58,21 @@ def test_the_daily_cap_holds_across_deeds_and_restarts(office):
     assert earned(raj) == 4
 
 
+def test_the_next_day_has_a_new_cap_but_pays_for_nothing_that_was_done_before(office):
+    team = office(credits={"rewards": {"job": 1, "public_project": 5}, "daily_earning_cap": 1})
+    mei = team.user("mei")
+    mei("run", "--", "true")
+    mei("project", "create", "vision", "--public")
+
+    begin_next_day(team)
+    for flag in ("--private", "--public"):
+        mei("project", "update", "vision", flag)
+    assert earned(mei) == 1
+    mei("run", "--", "true")
+
+    assert earned(mei) == 2
+
+
 def test_a_deed_is_rewarded_only_so_often_a_day(office):
     team = office(credits={"rewards": {"dataset": {"credits": 1, "per_day": 2}}})
     mei = team.user("mei")
@@ -80,7 +95,7 @@ def test_only_the_first_job_of_a_day_that_succeeds_earns(generous):
     mei("run", "--", "false", status=1)
     assert earned(mei) == 0
 
-    mei("rm", "-y", mei.json("run", "--", "true")["id"])
+    mei("rm", "-y", mei.json("run", "-c", "true")["id"])
     mei("run", "--", "true")
 
     assert earned(mei) == 1

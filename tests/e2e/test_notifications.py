@@ -71,7 +71,7 @@ def sink():
 
 
 @pytest.fixture
-def team(office, hook, sink):
+def team(hook, sink, office):
     return office(webhooks={"hosts": [hook.host]}, mail=sink.settings)
 
 
@@ -93,7 +93,7 @@ def test_a_mail_comes_for_the_job_that_asks_for_one(mei, sink):
     job = mei.finish(mei.submit("--notify=mail", "-n", "训练", "-c", "exit 3"))["id"]
 
     recipients, mail = sink.next()
-    assert (recipients, mail["From"]) == (["mei@example.edu"], "gpu@example.edu")
+    assert (recipients, mail["From"]) == (["mei@example.edu"], "Sortie <gpu@example.edu>")
     assert mail["Subject"] == f"Job {job} (训练): failed"
     assert f"sortie show {job}" in mail.get_content()
 
@@ -107,7 +107,7 @@ def test_a_jobs_name_adds_nothing_to_the_head_of_a_mail(mei, sink):
     assert "sortie show" in mail.get_content()
 
 
-def test_mail_is_refused_without_an_address_or_a_mail_server(office, sink):
+def test_mail_is_refused_without_an_address_or_a_mail_server(sink, office):
     team = office()
     li = team.user("li")
     assert "sends no mail" in li("run", "--notify=mail", "--", "true", status=125).err
@@ -121,7 +121,7 @@ def test_a_webhook_is_signed_with_the_projects_key(team, mei, hook):
     ana = team.user("ana")
     team.project("vision", mei, viewer=ana)
 
-    job = mei.json("run", "--project=vision", "--notify", hook.url + "?a=b%20c", "--", "true")
+    job = mei.json("run", "--project=vision", "--notify", hook.url + "?a=b%20c", "-c", "true")
 
     path, headers, body = hook.next()
     signature = dict(part.split("=") for part in headers["Sortie-Signature"].split(","))
@@ -140,7 +140,7 @@ def test_a_viewer_is_not_shown_the_address_of_a_webhook(team, mei, hook):
     ana = team.user("ana")
     team.project("vision", mei, public=True)
 
-    job = mei.json("run", "--project=vision", "--notify", hook.url + "/7Qx2mVb9", "--", "true")
+    job = mei.json("run", "--project=vision", "--notify", hook.url + "/7Qx2mVb9", "-c", "true")
 
     assert "7Qx2mVb9" not in json.dumps([ana.show(job["id"]), ana.json("ls", "--everyone")])
 
@@ -158,7 +158,7 @@ def test_a_webhook_to_a_host_that_is_not_listed_is_refused(team, mei, hook, unli
 def test_a_redirect_is_not_followed(mei, hook, unlisted):
     hook.answers.append((307, {"Location": unlisted.url}))
 
-    job = mei.json("run", "--notify", hook.url, "--", "true")["id"]
+    job = mei.json("run", "--notify", hook.url, "-c", "true")["id"]
 
     assert "307" in undelivered(mei, job)
     assert unlisted.calls.empty()
@@ -190,14 +190,14 @@ def test_each_job_is_told_of_once_under_an_id_of_its_own(mei, hook):
     retried = mei.finish(mei.submit("--notify", hook.url, "--retries=1", "--", "false"))["id"]
     _, first, body = hook.next()
 
-    other = mei.json("run", "--notify", hook.url, "--", "true")["id"]
+    other = mei.json("run", "--notify", hook.url, "-c", "true")["id"]
 
     _, second, other_body = hook.next()
     assert [json.loads(each)["job"] for each in (body, other_body)] == [retried, other]
     assert first["Sortie-Delivery"] != second["Sortie-Delivery"]
 
 
-def test_the_warning_about_credits_comes_before_the_stop(office, hook):
+def test_the_warning_about_credits_comes_before_the_stop(hook, office):
     team = office(webhooks={"hosts": [hook.host]}, flavors=FLAVORS)
 
     funded(team, "mei", 1).submit("--notify", hook.url, "--grace=0s", "-c", team.gate())

@@ -36,7 +36,7 @@ def test_everyone_has_a_private_project_that_stays_theirs(team):
     project = mei.json("project", "show")
 
     assert (project["name"], project["personal"], project["is_public"]) == ("mei", True, False)
-    assert mei.json("run", "--", "true")["project"] == "mei"
+    assert mei.json("run", "-c", "true")["project"] == "mei"
     assert names(raj) == ["raj"]
     mei("project", "rm", "mei", "-y", status=1)
     mei("project", "member", "mei", "raj", "owner")
@@ -55,7 +55,7 @@ def test_a_name_must_be_new_and_plain(team, mei):
 
 def test_a_private_project_looks_like_none_to_an_outsider(team, mei):
     li = team.user("li")
-    job = mei.json("run", "--", "echo", "private")["id"]
+    job = mei.json("run", "-c", "echo private")["id"]
 
     hidden, absent = (li("project", "show", name, status=1).err for name in ("vision", "speech"))
 
@@ -67,7 +67,7 @@ def test_a_private_project_looks_like_none_to_an_outsider(team, mei):
 
 def test_a_public_project_is_read_by_every_user_until_it_is_private_again(team, mei):
     li = within(team.user("li"), "vision")
-    job = mei.json("run", "--", "echo", "hello")["id"]
+    job = mei.json("run", "-c", "echo hello")["id"]
     add(mei, "digits", {"a": b"1"})
 
     mei("project", "update", "vision", "--public")

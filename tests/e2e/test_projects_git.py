@@ -84,7 +84,7 @@ def test_a_job_runs_from_a_branch_a_tag_or_a_commit_and_not_from_the_folder(team
 
     for ref, word in {"main": "first", "v1": "first", second[:10]: "second"}.items():
         assert mei("run", "--git", ref, "--", "cat", "word").out == word
-    job = mei.json("run", "--git=topic/new", "--", "cat", "word")
+    job = mei.json("run", "--git=topic/new", "-c", "cat word")
 
     assert job["git"] == {"commit": second, "branch": "topic/new", "dirty": False}
 

@@ -142,7 +142,7 @@ def test_only_what_is_public_can_be_linked_and_only_to_a_free_name(team, li, mei
 def test_a_link_is_gone_with_its_public_original(team, li, mei, change):
     add(li, "digits", FILES)
     mei("dataset", "link", "library/digits")
-    job = mei.json("run", "--dataset=digits", "--", "true")["id"]
+    job = mei.json("run", "--dataset=digits", "-c", "true")["id"]
     mei("project", "fork", "mei", "copy")
 
     li(*change.split())

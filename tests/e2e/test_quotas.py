@@ -181,7 +181,7 @@ def test_the_servers_quotas_hold_unless_an_administrator_sets_others(office):
 
     def longest(*flags):
         team.admin("admin", "quota", "mei", *flags)
-        return mei.json("run", "--", "true")["time"]
+        return mei.json("run", "-c", "true")["time"]
 
     mei("admin", "quota", "mei", "--time=9h", status=1)
     assert longest() == 3600

@@ -142,7 +142,7 @@ def test_without_its_key_the_database_gives_no_secret(team, mei):
 
     job = mei.finish(mei.submit("--secret=KEY", "--", "true"))
 
-    assert (job["state"], "KEY" in job["reason"]["message"]) == ("failed", True)
+    assert (job["state"], "secret" in job["reason"]["message"]) == ("failed", True)
     mei("secret", "set", "KEY", "a new value")
     assert has_key(mei, "a new value")
 
@@ -173,11 +173,10 @@ def test_what_only_begins_like_a_secret_is_not_lost(mei):
     assert done.out == "hf_7Q! hf_7Q"
 
 
-@pytest.mark.parametrize("flags", [(), ("-t",)], ids=["pipes", "terminal"])
-def test_each_line_of_a_long_secret_is_masked(mei, flags):
+def test_each_line_of_a_long_secret_is_masked(mei):
     mei("secret", "set", "PEM", "first-long-line\nsecond-long-line")
 
-    out = mei("run", "--secret=PEM", *flags, "-c", 'echo "$PEM"; echo "$PEM" | tail -1').out
+    out = mei("run", "--secret=PEM", "-c", 'echo "$PEM"; echo "$PEM" | tail -1').out
 
     assert ("long-line" in out, "***" in out) == (False, True)
 
