@@ -15,6 +15,7 @@ IN = None
 ANYONE = (IN, IN, IN, IN, IN, IN)
 USERS = (401, IN, IN, IN, IN, 403)
 VIEWERS = (401, 404, IN, IN, IN, 403)
+VIEWERS_AND_ITS_RUNNER = (401, 404, IN, IN, IN, 404)
 MEMBERS = (401, 404, 403, IN, IN, 403)
 MEMBERS_AND_RUNNERS = (401, 404, 403, IN, IN, IN)
 OWNERS = (401, 404, 403, 403, IN, 403)
@@ -84,7 +85,7 @@ RULES = {
     "getLog": Rule(VIEWERS),
     "listResults": Rule(VIEWERS),
     "downloadResult": Rule(VIEWERS, query={"path": "output/a"}),
-    "readJobSnapshot": Rule(VIEWERS, {"wants": [{"path": "output/a"}]}),
+    "readJobSnapshot": Rule(VIEWERS_AND_ITS_RUNNER, {"wants": [{"path": "output/a"}]}),
     "getMetrics": Rule(VIEWERS),
     "exportMetrics": Rule(VIEWERS),
     "getRecipe": Rule(VIEWERS),

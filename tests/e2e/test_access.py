@@ -7,7 +7,9 @@ from urllib.parse import quote
 import pytest
 
 from api_client import PACK_HEADER, PREFIX, TREE, digest, frames, record
+from attempts import wait_until_cleared
 from containers import program
+from harness import processes_with, wait_until
 from oci_images import Image, file, layer
 from openapi_server import UPGRADE, as_runner
 from repositories import push_request
@@ -32,7 +34,7 @@ class Scene:
             self.snapshot = owner.json(kind, "add", "set", "data")["snapshot"]
             owner.write("open/a", "what all may know")
             owner(kind, "add", "set", "open", "--project", "library")
-        self.job = owner.json("run", "-c", "cp data/a $SORTIE_OUTPUT_DIR; cat data/a")
+        self.job = owner.json("run", "-c", "cat data/a data/a | tee $SORTIE_OUTPUT_DIR/a")
         owner.api.request("PUT", "/secrets/KEY", {"value": PRIVATE}, status=200)
         self.commit, request = push_request(owner)
         owner.api.request("POST", "/git/vision.git/git-receive-pack", request, status=200)
@@ -154,7 +156,8 @@ def test_knowing_a_hash_gives_nothing(scene):
     pinned = {"name": "set", "version": 1, "snapshot": snapshot}
     image = scene.image["digest"]
 
-    assert api.request("POST", "/objects/missing", hashes, status=200).json() == hashes
+    missing = api.request("POST", "/objects/missing", hashes, status=200).json()
+    assert set(missing["digests"]) == set(hashes["digests"])
     for method, path, body in [
         ("POST", f"/jobs/{own}/snapshots/{snapshot}/read", WANTS),
         ("POST", "/datasets/mine/versions", {"snapshot": snapshot}),
@@ -213,6 +216,18 @@ def test_a_runner_cannot_claim_what_another_project_holds_nor_outlast_its_attemp
     scene.outsider.finish(2)
 
     runner.request("POST", "/objects/missing", hashes, status=401)
+
+
+def test_a_runner_reads_nothing_but_its_jobs_inputs_even_in_its_own_project(scene):
+    with scene.client("runner") as runner:
+        for snapshot in scene.snapshot, scene.job["code"], scene.job["results"]["id"]:
+            runner.request("POST", f"/jobs/2/snapshots/{snapshot}/read", WANTS, status=404)
+
+
+def test_a_finished_job_leaves_no_runner_and_so_no_token(scene):
+    wait_until_cleared(scene.team.admin)
+
+    wait_until(lambda: processes_with(f"{scene.team.admin.home}") == [scene.team.pid])
 
 
 def test_a_public_project_makes_every_user_a_viewer_and_no_stranger(scene):
