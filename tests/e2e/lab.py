@@ -75,9 +75,9 @@ class Lab:
         self._accounts["passwd"].append(f"{name}:x:{number}:{number}::{home}:/bin/sh")
         self._accounts["group"] += [f"group{n}:x:{n}:{name}" for n in (number, *groups)]
         for file, lines in self._accounts.items():
-            (self.base / file).write_text("\n".join(lines) + "\n")
+            (self.base / f"etc-{file}").write_text("\n".join(lines) + "\n")
             if first:
-                self.inside.run(f"mount --bind {self.base}/{file} /etc/{file}")
+                self.inside.run(f"mount --bind {self.base}/etc-{file} /etc/{file}")
         return home
 
     def gate(self):
@@ -134,7 +134,7 @@ def lab_fixture(name, cases):
     return fixture
 
 
-ROOT = [("root", None)]
+ROOT, ORDINARY = [("root", None)], [("lone", None)]
 BOTH_ENDS = [("root", "crun"), ("lone", "runc")]
 EACH_RUNTIME = [("root", runtime) for runtime in RUNTIMES]
 EACH_WAY = [(user, runtime) for user in USERS for runtime in RUNTIMES]

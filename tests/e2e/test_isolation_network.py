@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import lab as labs
+from attempts import wait_until_cleared
 from harness import is_alive, processes_with, read_until, wait_until
 from lab import ADDRESS, BOTH_ENDS, NEIGHBOUR, NETWORK_PROGRAMS, ROOT, lab_fixture
 
@@ -100,7 +101,7 @@ def test_network_off_leaves_only_its_own_loopback(lab):
     result = lab.user("mei")("run", "--network=off", "-c", fetch(f"{NEIGHBOUR}:8000"), status=1)
 
     assert "unreachable" in result.err
-    assert lab.admin.show(1)["notices"] == []
+    assert "it has no network" not in result.err
 
 
 @both_ends
@@ -138,3 +139,4 @@ def test_the_program_ends_with_the_job(lab, through):
     mei("stop", job)
 
     wait_until(lambda: not any(map(is_alive, pids)), f"the end of {through}")
+    wait_until_cleared(lab.admin)

@@ -154,17 +154,18 @@ def test_an_image_is_read_only_from_an_allowed_folder(lab, data):
 
 
 @root_only
-@pytest.mark.parametrize("entry", ["index.json", "blobs"])
-def test_links_inside_an_allowed_layout_do_not_lead_out(lab, data, entry):
-    image = Image(busybox())
-    image.save(f"{data}-private")
-    name = image.save(data / "layout")
-    (data / "layout" / entry).rename(data / "former")
-    (data / "layout" / entry).symlink_to(f"{data}-private/{entry}")
+@pytest.mark.parametrize("through", ["allow", "shared"])
+def test_no_image_is_read_where_a_job_could_have_put_links(lab, data, through):
+    lab.configure(**{"allow": [data]} | {through: [f"{data}:rw"]})
+    Image(busybox()).save(f"{data}-private")
+    layout = lab.folder("data/layout")
+    for entry in ("oci-layout", "index.json", "blobs"):
+        (layout / entry).symlink_to(f"{data}-private/{entry}")
     mei = lab.user("mei")
 
-    mei("image", "pull", name, status=1)
+    result = mei("image", "pull", f"oci:{layout}", status=1)
 
+    assert "jobs may write" in result.err
     assert mei.json("image", "ls") == []
 
 

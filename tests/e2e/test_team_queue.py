@@ -2,10 +2,10 @@
 
 import pytest
 
-from lab import ROOT, lab_fixture
+from lab import ORDINARY, ROOT, lab_fixture
 from smi_tools import wait_for_reason
 
-lab = lab_fixture("lab", ROOT)
+lab = lab_fixture("lab", ORDINARY)
 
 GIB = 1 << 30
 CARDS = {"devices": [{"vendor": "nvidia", "model": "T4", "count": 4}]}
@@ -177,6 +177,7 @@ def test_jobs_of_the_default_size_fill_every_device(lab):
     assert [device["jobs"] for device in lab.admin.json("devices")] == [[job] for job in jobs]
 
 
+@pytest.mark.parametrize("lab", ROOT, indirect=True, ids=["root"])
 def test_the_default_memory_is_enforced(lab):
     lab.configure(pool={"memory": "256M"})
     mei = lab.user("mei")

@@ -3,10 +3,10 @@
 import pytest
 
 from harness import wait_until
-from lab import ROOT, lab_fixture
+from lab import ORDINARY, lab_fixture
 from smi_tools import CUDA, Driver, devices, wait_for_reason
 
-lab = lab_fixture("lab", ROOT)
+lab = lab_fixture("lab", ORDINARY)
 
 CARDS = {"devices": [{"vendor": "nvidia", "model": "T4", "count": 2}]}
 READY = "sh -c 'echo ready; exec sleep 600' & wait"
