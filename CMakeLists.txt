@@ -9,6 +9,9 @@ include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
 add_subdirectory(src)
 
+add_executable(sortie-bench-schedule EXCLUDE_FROM_ALL bench/schedule.cpp)
+target_link_libraries(sortie-bench-schedule PRIVATE sortie_core)
+
 find_package(GTest QUIET)
 find_package(rapidcheck QUIET)
 if(GTest_FOUND AND rapidcheck_FOUND)

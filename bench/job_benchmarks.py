@@ -102,9 +102,18 @@ def idle(trial: Trial) -> list[Result]:
     return [memory, wakeups]
 
 
+def schedule(trial: Trial) -> list[Result]:
+    result = Result("schedule", "one pass over 10,000 queued jobs of 200 users", "ms")
+    program = trial.sortie_program.with_name("sortie-bench-schedule")
+    for line in run([program, str(trial.rounds)], os.environ).split():
+        result.add("sortie", float(line))
+    return [result]
+
+
 JOB_BENCHMARKS = {
     "latency": Benchmark(latency, QUEUES, rounds=50),
     "throughput": Benchmark(throughput, QUEUES, rounds=5),
     "folder": Benchmark(folder, ("sortie", "rsync"), rounds=3),
     "idle": Benchmark(idle, QUEUES, rounds=3),
+    "schedule": Benchmark(schedule, ("sortie",), rounds=100),
 }

@@ -182,6 +182,11 @@ Job describe_job(Session& session, JobRow row) {
                    std::ranges::none_of(job.datasets, in_place) &&
                    std::ranges::none_of(job.models, in_place);
   job.removed = row.removed;
+  // The path of a webhook is often its password.
+  for (std::string& target : job.notify) {
+    if (const size_t host = target.find("://"); host != std::string::npos)
+      target = target.substr(0, target.find_first_of("/?#", host + 3)) + "/...";
+  }
   if (row.held && !is_final(job.state)) {
     job.reason = {"held_in_backup",
                   "this home is a backup, and the job belongs to the server that it was made from",

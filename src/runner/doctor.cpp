@@ -88,17 +88,20 @@ void examine_confinement(const std::string& folder, const api::MachineSettings& 
   const Confinement confinement;
   const Strings runtimes = find_runtimes(settings.runtime);
   const auto attempt = [&](const std::string& helper) {
-    Trial trial{1, no_runtime(settings.runtime).what()};
+    Strings complaints;
     for (const std::string& runtime : runtimes) {
-      if (trial.status != 0)
-        trial = try_container(folder,
-                              {.runtime = runtime,
-                               .confinement = &confinement,
-                               .nested = nested,
-                               .network_helper = helper},
-                              false);
+      Trial trial = try_container(folder,
+                                  {.runtime = runtime,
+                                   .confinement = &confinement,
+                                   .nested = nested,
+                                   .network_helper = helper},
+                                  false);
+      if (trial.status == 0) return trial;
+      if (std::ranges::count(complaints, trial.complaint) == 0)
+        complaints.push_back(trial.complaint);
     }
-    return trial;
+    return Trial{1,
+                 runtimes.empty() ? no_runtime(settings.runtime).what() : join(complaints, "; ")};
   };
   if (const Trial trial = attempt(""); trial.status != 0)
     return findings.push_back({"confinement", Health::problem,

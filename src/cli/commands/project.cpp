@@ -108,7 +108,12 @@ int member(Session& session, const Arguments& arguments) {
       api::project_path(arguments.words[0], "/members/" + http::percent_encode(arguments.words[1]));
   role ? session.client().call({"PUT", path, to_json(api::Membership{*role})})
        : session.client().call({"DELETE", path});
-  return show(session, arguments);
+  try {
+    return show(session, arguments);
+  } catch (const Error& error) {
+    if (role || error.code() != Code::not_found) throw;
+    return report_done(arguments, "you have left " + printable(arguments.words[0]));
+  }
 }
 
 int rm(Session& session, const Arguments& arguments) {

@@ -258,11 +258,20 @@ void Lifecycle::Step::conclude(db::JobRow& job, db::Run& run) {
   run.summary.signal = ending.signal;
   run.summary.reason = verdict.reason;
   board().free_resources(run.attempt);
-  if (preempted || deserves_retry(job.spec, job.status, verdict)) {
-    job.status.requeues += preempted ? 1 : 0;
-    if (job.spec.price)
+  // A setup is not charged, so on a team's server it gets no second go.
+  bool again = preempted || (deserves_retry(job.spec, job.status, verdict) &&
+                             !(lifecycle_.team_.on && verdict.reason.code == "setup_failed"));
+  if (again && job.spec.price &&
       extend_hold(transaction_, lifecycle_.team_, job.id(),
-                  std::min(job.spec.time.value_or(funding_step), funding_step));
+                  std::min(job.spec.time.value_or(funding_step), funding_step)) == 0s) {
+    again = false;
+    verdict.reason = {
+        "out_of_credits",
+        fmt::format("{}, and no credits remain for another attempt", verdict.reason.message),
+        fmt::format("get more credits, then go on with: sortie rerun {} --resume", job.id().count)};
+  }
+  if (again) {
+    job.status.requeues += preempted ? 1 : 0;
     move(job, State::queued, {"queued", "it waits in the queue to be retried", ""});
     return enqueue(job);
   }

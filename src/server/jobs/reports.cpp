@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "base/enums.hpp"
 #include "base/numbers.hpp"
 #include "db/accounts.hpp"
+#include "db/assets.hpp"
 #include "db/job_values.hpp"
 #include "db/projects.hpp"
 #include "devices/visibility.hpp"
@@ -42,8 +44,24 @@ void take_over(Step& step, db::Run& run, const Claim& claim) {
 }
 
 // With what may have changed while the job waited.
-void complete_assignment(db::Session& session, const JobContext& jobs, api::Assignment& job) {
+// What was linked from a public project may have become private while the job waited.
+void check_inputs(db::Session& session, JobId id, api::Assignment& job) {
+  if (db::get_user(session, job.owner.user).admin) return;
+  for (const AssetKind kind : asset_kinds) {
+    for (const Input& input : job.spec.inputs(kind)) {
+      const auto source =
+          input.snapshot ? db::project_of_input(session, id, *input.snapshot) : std::nullopt;
+      if (source && *source != job.owner.project && !db::role_in(session, *source, job.owner.user))
+        throw Error{Code::forbidden,
+                    fmt::format("the {} {} is no longer public", name_of(kind), input.name)};
+    }
+  }
+}
+
+void complete_assignment(db::Session& session, const JobContext& jobs, JobId id,
+                         api::Assignment& job) {
   try {
+    if (jobs.team.on) check_inputs(session, id, job);
     if (jobs.team.on)
       confine_paths(
           job.confinement.emplace(confinement_of(jobs.team, db::get_user(session, job.owner.user))),
@@ -147,7 +165,7 @@ Claimed claim_run(const JobContext& jobs, const Claim& claim) {
                           .log_size = jobs.limits.log_size,
                           .image = image ? std::optional<ImageContent>{image->image} : std::nullopt,
                           .devices = run.summary.devices};
-    complete_assignment(step.transaction(), jobs, claimed.assignment);
+    complete_assignment(step.transaction(), jobs, run.job, claimed.assignment);
     claimed.run = std::move(run);
   });
   if (const ConfiguredPool* pool = jobs.find_pool(claimed.assignment.spec.pool)) {

@@ -65,8 +65,16 @@ void inherit_again(db::Session& session, const Caller& caller, JobId first,
                 fmt::format("'resume' does not name the latest results of job {}", first.count)}
         .hint("try again");
   }
+  // A job's description cuts its webhooks short.
+  const bool had_webhooks = std::erase_if(submission.notify, [](const std::string& target) {
+                              return target.ends_with("/...");
+                            }) > 0;
   // What another user passed on is theirs.
   if (original.owner.user != caller.owner.user) return;
+  for (const std::string& target : original.spec.notify) {
+    if (had_webhooks && std::ranges::count(submission.notify, target) == 0)
+      submission.notify.push_back(target);
+  }
   const Inherited now_passed =
       std::exchange(submission.inherited, db::inherited_by(session, first));
   for (const auto& [name, value] : now_passed.environment)

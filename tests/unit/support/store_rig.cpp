@@ -34,7 +34,7 @@ std::map<std::string, Bytes> MemoryBlobs::list() {
 StoreRig::StoreRig() {
   database.write([](db::Transaction& transaction) {
     db::ensure_identity(transaction, "root");
-    db::execute(transaction, "INSERT INTO projects VALUES (2, 'other')");
+    db::execute(transaction, "INSERT INTO projects (id, name) VALUES (2, 'other')");
   });
   restart();
 }
