@@ -215,7 +215,7 @@ class Model : StoreRig {
   }
 
   void name(const Snapshot& snapshot, const std::optional<Uploader>& uploader) {
-    const auto use = static_cast<db::Root::Use>(pick(0, 3));
+    const auto use = static_cast<db::Root::Use>(pick(0, static_cast<int>(db::Root::Use::version)));
     database.write([&](db::Transaction& change) {
       if (uploader) store->finish(change, *uploader);
       names_.push_back(use == db::Root::Use::version ? add_version(change, snapshot)
@@ -238,6 +238,8 @@ class Model : StoreRig {
     const JobId id = db::insert_job(change, {{{1}, snapshot.project}, spec, {}, {}, now()});
     if (use == db::Root::Use::results)
       db::save_status(change, id, {.results = Results{.id = snapshot.root()}});
+    if (use == db::Root::Use::root)
+      db::save_status(change, id, {.root = SavedRoot{snapshot.root()}});
     return {&snapshot, [id](db::Transaction& later) { db::delete_job(later, id); }};
   }
 

@@ -2,16 +2,26 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <iterator>
+
+#include "base/files.hpp"
+#include "base/paths.hpp"
 #include "server/jobs/isolation.hpp"
 
 namespace sortie {
 namespace {
 
 // The server follows the links in a layout, so no job may be able to have put any there.
-void check_path(const Confinement& confinement, const std::string& path) {
-  const std::string real = allowed_path(confinement.allowed, path, false);
-  if (allowance_for(confinement.allowed, path, true) == nullptr &&
-      allowance_for(confinement.allowed, real, true) == nullptr)
+void check_path(const TeamSettings& team, const std::string& path) {
+  std::vector<Mount> folders = confinement_of(team, {}).allowed;
+  const std::string real = allowed_path(folders, path, false);
+  std::ranges::copy(team.isolation.shared, std::back_inserter(folders));
+  if (std::ranges::none_of(folders, [&](const Mount& folder) {
+        const std::string source = real_path(folder.source).value_or(folder.source);
+        return folder.writable && (path_within(source, path) || path_within(source, real) ||
+                                   path_within(real, source));
+      }))
     return;
   throw Error{Code::forbidden,
               fmt::format("{} lies in a folder that jobs may write, from which no image is read",
@@ -45,8 +55,7 @@ Registries access_for(const JobContext& jobs, const Caller& caller, const ImageR
       throw Error{Code::forbidden,
                   "only an administrator may have an image written on the server's machine"}
           .hint("push it to a registry");
-    remote ? check_registry(registries, place.registry())
-           : check_path(confinement_of(jobs.team, {}), place.place);
+    remote ? check_registry(registries, place.registry()) : check_path(jobs.team, place.place);
     // The logins of the server's own Unix user are not theirs, and those in its settings serve only
     // pulls.
     variables = {{"REGISTRY_AUTH_FILE", "/nonexistent/auth.json"},
