@@ -145,6 +145,14 @@ def test_a_viewer_is_not_shown_the_address_of_a_webhook(team, mei, hook):
     assert "7Qx2mVb9" not in json.dumps([ana.show(job["id"]), ana.json("ls", "--everyone")])
 
 
+def test_a_rerun_calls_the_whole_address_again(mei, hook):
+    job = mei.json("run", "--notify", hook.url + "/7Qx2mVb9", "-c", "true")
+
+    mei("rerun", job["id"])
+
+    assert [hook.next()[0] for _ in range(2)] == ["/hook/7Qx2mVb9"] * 2
+
+
 def test_a_webhook_to_a_host_that_is_not_listed_is_refused(team, mei, hook, unlisted):
     for url in (unlisted.url, f"http://{hook.host}@{unlisted.host}/", f"ftp://{hook.host}/"):
         reply = mei.api.request("POST", "/jobs", {"command": ["true"], "notify": [url]})

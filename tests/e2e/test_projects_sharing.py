@@ -3,6 +3,7 @@
 import pytest
 
 from harness import kill_and_wait
+from oci_images import busybox_image
 from office import FLAVORS, clone, funded, funds, grant, office_fixtures, push, within
 from store_files import (
     KIB,
@@ -82,6 +83,17 @@ def test_a_fork_outlives_its_original(team, li, mei):
 
     assert dataset(within(mei, "copy"), "digits") == FILES
     assert clone(team, mei, "copy") == {"word": "first"}
+    assert_sound(team.admin)
+
+
+def test_a_fork_has_the_images_also_once_the_original_is_gone(team, li, mei):
+    team.admin("image", "pull", "--project=library", busybox_image(team.admin))
+    mei("project", "fork", "library", "copy")
+
+    li("project", "rm", "library", "-y")
+    collect(team.admin)
+
+    assert len(mei.json("image", "ls", "--project=copy")) == 1
     assert_sound(team.admin)
 
 
