@@ -1,8 +1,8 @@
 #include "core/command_line.hpp"
 
+#include "base/program.hpp"
 #include "support/checks.hpp"
 #include "support/property.hpp"
-#include "base/program.hpp"
 
 namespace sortie::test {
 namespace {
