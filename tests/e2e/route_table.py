@@ -1,4 +1,4 @@
-"""Who may call each operation of the API, written without a look at the server's own table.
+"""Who may call each operation of the API, kept apart from the server's own table.
 
 Every request aims at what the owner has in the private project vision.
 """
