@@ -38,3 +38,12 @@ def test_a_job_has_the_nodes_of_its_own_devices_alone(lab, where):
 
     assert result.out.split() == ["nvidia1", "nvidiactl"]
     assert mei("run", *where, "-c", NODES).out == ""
+
+
+def test_a_failed_setup_is_not_retried_since_nobody_pays_for_it(lab):
+    mei = lab.user("mei")
+
+    job = mei.submit("--image", lab.machine.image, "--retries=3", "--setup=false", "-c", "true")
+
+    ended = mei.finish(job)
+    assert (ended["reason"]["code"], ended["attempts"]) == ("setup_failed", 1)
