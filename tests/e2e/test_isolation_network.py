@@ -57,15 +57,17 @@ def connect(lab, *programs):
 @each_program
 def test_it_reaches_another_machine_but_not_the_loopback_of_its_own(lab, where, through):
     connect(lab, through)
-    serve_page(lab, lab.inside, "127.0.0.1:8001", "loopback")
+    serve_page(lab, lab.inside, "127.0.0.1:8000", "loopback")
     # Both programs can be told to lead the gateway's address to the machine's loopback.
     gateway = "$(busybox ip route | busybox awk '/^default/ {print $3}')"
-    closed = [f"{fetch(f'{host}:8001')} || echo closed" for host in ("127.0.0.1", gateway)]
-    line = "\n".join([fetch(f"{NEIGHBOUR}:8000"), *closed])
+    hosts = (NEIGHBOUR, "127.0.0.1", gateway)
+    line = "\n".join(f"{fetch(f'{host}:8000')} || echo closed" for host in hosts)
 
     result = lab.user("mei")("run", *where, "-c", line)
 
-    assert result.out == "neighbour\nclosed\nclosed\n"
+    # pasta shows the job the machine's own gateway.
+    at_gateway = "neighbour" if through == "pasta" else "closed"
+    assert result.out.split() == ["neighbour", "closed", at_gateway]
 
 
 @both_ends
