@@ -250,3 +250,15 @@ def test_what_the_free_minutes_do_not_cover_is_charged(office):
     ended = mei.finish(job)
     assert ended["cost"] == seconds_of(ended) - 1 > 0
     assert "1s of them free" in mei("credits", "statement").out
+
+
+@pytest.mark.parametrize("limit", ["--nofile=0", "--cpu=0"])
+def test_a_job_that_harms_its_init_is_still_stopped_and_charged(priced, limit):
+    mei = funded(priced, "mei", 1000)
+    job = mei.submit("--grace=1s", "-c", f"prlimit --pid 1 {limit} && echo done && sleep 600")
+    mei.wait_for_log(job, "done")
+
+    mei("stop", job)
+
+    assert mei.finish(job)["cost"] > 0
+    assert [kind for kind, *_ in statement(mei)] == ["grant", "charge"]
