@@ -10,7 +10,6 @@
 #include "server/accounts/gate.hpp"
 #include "server/accounts/routes.hpp"
 #include "server/credits/billing.hpp"
-#include "server/credits/routes.hpp"
 
 namespace sortie {
 namespace {
