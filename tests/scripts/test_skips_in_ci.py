@@ -19,12 +19,13 @@ SKIPPED_MODULE = "pytest.skip('no tool', allow_module_level=True)"
         ("", SKIPPED_TEST, 0),
     ],
 )
-def test_a_skip_fails_the_run_only_in_ci(tmp_path, ci, code, status):
+@pytest.mark.parametrize("processes", ["0", "2"])
+def test_a_skip_fails_the_run_only_in_ci(tmp_path, ci, code, status, processes):
     shutil.copy(Path(__file__).parents[1] / "conftest.py", tmp_path)
     (tmp_path / "test_one.py").write_text("def test_it(): pass\n")
     (tmp_path / "test_two.py").write_text(f"import pytest\n{code}\n")
     result = subprocess.run(
-        [sys.executable, "-m", "pytest"],
+        [sys.executable, "-m", "pytest", "-n", processes],
         cwd=tmp_path,
         env=os.environ | {"CI": ci},
         capture_output=True,
