@@ -128,3 +128,25 @@ def test_an_editable_install_in_pyenvs_choice_leads_to_the_snapshot(sortie, chos
     search = sortie("run", "-c", "echo $PYTHONPATH", env=env).out
 
     assert ("/work/src" in search, "/work/other" in search) == (True, chosen_by == "nothing")
+
+
+def test_what_pip_installs_as_editable_is_the_snapshots_though_edited_while_the_job_waits(
+    sortie, site, gate
+):
+    # The machine's pip and setuptools serve, so that nothing is downloaded.
+    (site / "machine.pth").write_text("/usr/lib/python3/dist-packages\n")
+    sortie.write("pyproject.toml", '[project]\nname = "mylib"\nversion = "1"\n')
+    module = sortie.write("src/mylib/__init__.py", "print('submitted')")
+    python = sortie.folder / ".venv/bin/python3"
+    install = [python, "-m", "pip", "--isolated", "install", "--no-index", "--no-build-isolation"]
+    subprocess.run([*install, "-e", sortie.folder], env=sortie.env, check=True)
+    before = sortie.submit("-c", gate)
+    job = sortie.submit("--after", before, "--", "python3", "-B", "-c", "import mylib")
+
+    module.write_text("print('edited')")
+    assert sortie.show(job)["state"] == "queued"
+    gate.open()
+
+    sortie("wait", job)
+    assert sortie("logs", job).out == "submitted\n"
+    assert subprocess.check_output([python, "-B", "-c", "import mylib"]) == b"edited\n"

@@ -92,6 +92,26 @@ def test_a_job_is_charged_once_however_often_the_server_is_killed(priced):
     assert_sound(priced.admin)
 
 
+def test_a_job_that_fails_without_a_server_and_one_that_waited_are_each_charged_once(priced):
+    mei, gate = funded(priced, "mei", 1000), priced.gate()
+    priced.admin("admin", "quota", "mei", "--jobs=1")
+    first = running(mei, f"{gate}; echo after; exit 5")
+    second = mei.submit("--", "echo", "second")
+    assert mei.show(second)["state"] == "queued"
+    kill_and_wait(priced.pid)
+    gate.open()
+    (spool,) = priced.admin.home.glob("nodes/*/runs/*/reports")
+    wait_until(lambda: b'"exit_code":5' in spool.read_bytes(), "the job's end")
+
+    priced.start()
+    jobs = mei.json("wait", first, second, status=5)
+
+    assert [(job["state"], job["attempts"]) for job in jobs] == [("failed", 1), ("succeeded", 1)]
+    assert [mei("logs", job).out for job in (first, second)] == ["begun\nafter\n", "second\n"]
+    assert statement(mei)[1:] == [("charge", -seconds_of(job), job["id"]) for job in jobs]
+    assert funds(mei) == (1000 - sum(map(seconds_of, jobs)), 0)
+
+
 def test_the_time_after_a_jobs_end_without_a_server_is_not_charged(priced):
     mei, gate = funded(priced, "mei", 1000), priced.gate()
     job = running(mei, gate)

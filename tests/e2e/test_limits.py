@@ -158,6 +158,10 @@ def test_in_an_image_shm_is_half_of_the_memory_unless_given(machine):
     assert int(blocks) * int(size) == 512 << 20
 
 
+def test_in_an_image_shm_has_room_for_batches_though_no_size_is_given(machine):
+    machine.run("-c", "dd if=/dev/zero of=/dev/shm/batch bs=1M count=96")
+
+
 @pytest.fixture
 def page(each_way):
     """A command that prints a page from the loopback of the machine."""

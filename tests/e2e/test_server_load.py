@@ -52,3 +52,4 @@ def test_2000_queued_jobs_outlast_a_crash_and_are_stopped_at_once(sortie, gate):
     ended = Counter((job["state"], job["attempts"]) for job in sortie.json("ls", "--all"))
     assert ended == {("stopped", 0): 2000, ("stopped", 1): 1}
     sortie("run", "--", "true")
+    assert not re.search("error|locked", (sortie.home / "server.log").read_text())
