@@ -72,7 +72,10 @@ std::string machine_name() {
 std::string own_program() {
   const auto path = link_target(AT_FDCWD, "/proc/self/exe");
   if (!path) throw system_error("read", "/proc/self/exe").hint("Sortie needs /proc to be mounted");
-  return *path;
+  // An upgrade, or a second fetch, has put another file in its place.
+  constexpr std::string_view mark = " (deleted)";
+  return path->ends_with(mark) && !exists(*path) ? path->substr(0, path->size() - mark.size())
+                                                 : *path;
 }
 
 std::optional<std::string> find_program(std::string_view name, std::string_view search_path) {

@@ -40,9 +40,7 @@ std::string own(std::string_view name) { return join_path(own_folder_in_image, n
 
 // A runner that is not static brings its libraries along.
 Strings add_init(std::vector<Bind>& binds) {
-  const std::string program = own_program();
-  binds.push_back(
-      {exists(program) ? program : replace_all(program, " (deleted)", ""), own("init")});
+  binds.push_back({own_program(), own("init")});
   if (getauxval(AT_BASE) == 0) return {own("init"), "init"};
   std::vector<std::pair<std::string, ElfW(Addr)>> loaded;
   dl_iterate_phdr(
