@@ -5,6 +5,7 @@
 
 #include "base/files.hpp"
 #include "base/paths.hpp"
+#include "cli/listings.hpp"
 
 namespace sortie::cli {
 namespace {
@@ -41,6 +42,7 @@ std::set<std::string> prefixes(const api::Submission& job, const Environment& en
   };
   std::set<std::string> found{value("VIRTUAL_ENV"), value("CONDA_PREFIX"), value("PYTHONUSERBASE"),
                               join_path(value("HOME"), ".local")};
+  std::set<std::string> pyenvs;
   const std::string first =
       job.command.empty() ? std::string{split(trim(job.script), ' ').at(0)} : job.command[0];
   for (const std::string& program : Strings{"python", "python3", first}) {
@@ -51,20 +53,22 @@ std::set<std::string> prefixes(const api::Submission& job, const Environment& en
     const std::string prefix{parent_of(parent_of(path))};
     found.insert(prefix);
     if (prefix == "/usr" || prefix == "/") found.insert("/usr/local");
-    if (base_name(parent_of(path)) != "shims") continue;
-    for (const std::string& version : pyenv_versions(prefix, job.folder, value("PYENV_VERSION")))
-      found.insert(fmt::format("{}/versions/{}", prefix, version));
+    if (base_name(parent_of(path)) == "shims") pyenvs.insert(prefix);
+  }
+  for (const std::string& root : pyenvs) {
+    for (const std::string& version : pyenv_versions(root, job.folder, value("PYENV_VERSION")))
+      found.insert(fmt::format("{}/versions/{}", root, version));
   }
   std::erase_if(
       found, [](const std::string& prefix) { return !prefix.starts_with('/') || prefix == "/"; });
   return found;
 }
 
-Strings site_folders(const std::set<std::string>& prefixes) {
+Strings site_folders(const std::set<std::string>& prefixes, Listings& listings) {
+  const auto is_python = [](std::string_view name) { return name.starts_with("python3."); };
   Strings folders;
   for (const std::string& prefix : prefixes) {
-    for (const std::string& name : list_folder(join_path(prefix, "lib"))) {
-      if (!name.starts_with("python3.")) continue;
+    for (const std::string& name : listings.names_in(join_path(prefix, "lib"), is_python)) {
       folders.push_back(fmt::format("{}/lib/{}/site-packages", prefix, name));
       folders.push_back(fmt::format("{}/lib/{}/dist-packages", prefix, name));
     }
@@ -89,12 +93,18 @@ void read_finder(std::string_view source, std::vector<Pointer>& pointers) {
   }
 }
 
-std::vector<Pointer> editable_installs(const Strings& sites) {
+bool is_finder(std::string_view name) {
+  return name.starts_with("__editable__") && name.ends_with("_finder.py");
+}
+
+std::vector<Pointer> editable_installs(const Strings& sites, Listings& listings) {
+  const auto points = [](std::string_view name) {
+    return is_finder(name) || name.ends_with(".pth");
+  };
   std::vector<Pointer> pointers;
   for (const std::string& site : sites) {
-    for (const std::string& name : list_folder(site)) {
-      const bool finder = name.starts_with("__editable__") && name.ends_with("_finder.py");
-      if (!finder && !name.ends_with(".pth")) continue;
+    for (const std::string& name : listings.names_in(site, points)) {
+      const bool finder = is_finder(name);
       const std::string text = read_file(join_path(site, name), 1 * MiB).value_or("");
       if (finder) read_finder(text, pointers);
       for (const std::string_view line : split(finder ? "" : std::string_view{text}, '\n')) {
@@ -116,7 +126,7 @@ std::optional<std::string> import_root(const Pointer& pointer) {
 
 }  // namespace
 
-Strings pin_python_imports(api::Submission& job, const Node& code) {
+Strings pin_python_imports(api::Submission& job, const Node& code, const api::Home& home) {
   Environment environment = job.env;
   environment.insert(job.inherited.environment.begin(), job.inherited.environment.end());
   std::string search = environment["PYTHONPATH"];
@@ -126,8 +136,10 @@ Strings pin_python_imports(api::Submission& job, const Node& code) {
   }
   const size_t on_path = pointers.size();
   if (has_python(code)) {
-    std::ranges::move(editable_installs(site_folders(prefixes(job, environment))),
-                      std::back_inserter(pointers));
+    Listings listings{home.path("stat-cache/python")};
+    const Strings sites = site_folders(prefixes(job, environment), listings);
+    std::ranges::move(editable_installs(sites, listings), std::back_inserter(pointers));
+    listings.save();
   }
   Strings notices;
   for (size_t i = 0; i < pointers.size(); ++i) {

@@ -179,8 +179,9 @@ void look_at_code(Session& session, const JobDraft& draft, api::Submission& job,
   if (draft.source == JobDraft::Source::snapshot) {
     code.emplace(session, job).warn();
     job.left_out = code->left_out();
-    for (const std::string& each :
-         job.rerun_of || session.remote() ? Strings{} : pin_python_imports(job, code->scan().root))
+    for (const std::string& each : job.rerun_of || session.remote()
+                                       ? Strings{}
+                                       : pin_python_imports(job, code->scan().root, session.home()))
       notice(each);
   }
   job.git = git.valid() ? git.get() : std::nullopt;

@@ -124,7 +124,8 @@ std::optional<Entry> Capture::take(Place place) {
   }
   const mode_t type = status->st_mode;
   if (rules_.admits && !rules_.admits(place.path, S_ISDIR(type))) return std::nullopt;
-  if (rules_.trusts_stamps && place.base != nullptr && place.base->stamp == stamp_of(*status))
+  if (rules_.trusts_stamps && !S_ISDIR(type) && place.base != nullptr &&
+      place.base->stamp == stamp_of(*status))
     return std::nullopt;
   if (!S_ISLNK(type) && !S_ISDIR(type) && !S_ISREG(type)) {
     skip(fmt::format("{} ({})", printable(place.path), special_kind(type)));

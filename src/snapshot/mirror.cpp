@@ -16,8 +16,18 @@ mode_t folder_mode(const Entry& entry) { return (entry.mode & 0777) | 0700; }
 
 void prune(int folder, Node& index, const Recheck& recheck);
 
+// A folder that is changed afterwards no longer has its stamp, so none need be taken back.
+void note_stamps(Node& node, const Recheck& recheck) {
+  if (!node.is(EntryType::folder)) return;
+  node.stamp = recheck.stamp_for(&node);
+  for (Node& child : node.children) note_stamps(child, recheck);
+}
+
 bool is_intact(int folder, Node& node, const Recheck& recheck) {
-  if (recheck.is_intact(&node)) return true;
+  if (recheck.is_intact(&node)) {
+    note_stamps(node, recheck);
+    return true;
+  }
   const std::string& name = node.entry.name;
   if (!node.is(EntryType::folder)) return is_as_recorded(folder, node);
   const auto status = status_at(folder, name);
@@ -126,6 +136,7 @@ class Mirror {
 
 void prune(int folder, Node& index, const Recheck& recheck) {
   std::vector<Node>& nodes = index.children;
+  index.stamp = recheck.stamp_for(&index);
   size_t kept = 0;
   size_t next = 0;
   bool whole = true;

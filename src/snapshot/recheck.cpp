@@ -1,5 +1,8 @@
 #include "snapshot/recheck.hpp"
 
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
 #include <algorithm>
 #include <atomic>
 #include <thread>
@@ -18,6 +21,14 @@ struct Task {
   const Node* folder;
   std::string path;
   size_t first;
+  Stamp stamp = 0;  // under which the folder has the recorded names
+};
+
+struct Round {
+  int root;
+  int64_t mark;
+  std::optional<dev_t> dated_disk;
+  TimePoint start = now();
 };
 
 // Returns how many nodes there are.
@@ -33,16 +44,24 @@ size_t plan(const Node& folder, const std::string& path, std::vector<Task>& task
 
 const std::string& name_of(const Node& node) { return node.entry.name; }
 
-void carry_out(const Task& task, int root, int64_t mark) try {
-  const Fd folder = open_beneath(root, task.path);
+void check_names(Task& task, int folder, const Round& round) {
+  const struct stat status = status_of(folder);
+  if (!task.path.empty() && (status.st_mode & 0777) != task.folder->entry.mode) return;
+  const Stamp stamp = status.st_dev == round.dated_disk ? trusted_stamp(status, round.start) : 0;
+  if ((stamp == 0 || stamp != task.folder->stamp) &&
+      !std::ranges::equal(list_folder(folder), task.folder->children, {}, {}, name_of))
+    return;
+  task.folder->mark = -round.mark;
+  task.stamp = stamp;
+}
+
+void carry_out(Task& task, const Round& round) try {
+  const Fd folder = open_beneath(round.root, task.path);
   const std::span all{task.folder->children};
-  if (task.first == 0 &&
-      (task.path.empty() || (status_of(folder.get()).st_mode & 0777) == task.folder->entry.mode) &&
-      std::ranges::equal(list_folder(folder.get()), all, {}, {}, name_of))
-    task.folder->mark = -mark;
+  if (task.first == 0) check_names(task, folder.get(), round);
   for (const Node& node :
        all.subspan(task.first, std::min(nodes_in_task, all.size() - task.first))) {
-    if (is_as_recorded(folder.get(), node)) node.mark = mark;
+    if (is_as_recorded(folder.get(), node)) node.mark = round.mark;
   }
 } catch (const Error&) {
   // The walk meets it too.
@@ -59,6 +78,13 @@ void mark_whole_folders(const Node& folder, int64_t mark) {
 
 }  // namespace
 
+bool dates_its_folders(int descriptor) {
+  struct statfs disk{};
+  return fstatfs(descriptor, &disk) == 0 &&
+         (disk.f_type == EXT4_SUPER_MAGIC || disk.f_type == XFS_SUPER_MAGIC ||
+          disk.f_type == BTRFS_SUPER_MAGIC);
+}
+
 bool is_as_recorded(int folder, const Node& node) {
   if (node.is(EntryType::link)) return link_target(folder, name_of(node)) == node.entry.target;
   const auto status = node.is(EntryType::file) ? status_at(folder, name_of(node)) : std::nullopt;
@@ -73,9 +99,12 @@ int64_t Recheck::new_mark() {
 Recheck::Recheck(int folder, const Node& index) {
   std::vector<Task> tasks;
   if (plan(index, "", tasks) < worth_threads) return;
+  const Round round{
+      folder, mark_,
+      dates_its_folders(folder) ? std::optional{status_of(folder).st_dev} : std::nullopt};
   std::atomic<size_t> next = 0;
   const auto work = [&] {
-    for (size_t i = 0; (i = next++) < tasks.size();) carry_out(tasks[i], folder, mark_);
+    for (size_t i = 0; (i = next++) < tasks.size();) carry_out(tasks[i], round);
   };
   std::vector<std::jthread> helpers;
   try {
@@ -87,6 +116,14 @@ Recheck::Recheck(int folder, const Node& index) {
   work();
   helpers.clear();
   mark_whole_folders(index, mark_);
+  for (const Task& task : tasks) {
+    if (task.stamp != 0) stamps_[task.folder] = task.stamp;
+  }
+}
+
+Stamp Recheck::stamp_for(const Node* folder) const {
+  const auto found = stamps_.find(folder);
+  return found != stamps_.end() ? found->second : 0;
 }
 
 Strings Recheck::list(int folder, const Node* node, std::string_view path) const {

@@ -53,6 +53,7 @@ class Scanner {
     if (unchanged && old->children.size() == node.children.size()) {
       node.entry.content = old->entry.content;
     }
+    if (node.children.size() == names.size()) node.stamp = recheck_.stamp_for(old);
     return filter_.leave(node.children.empty());
   }
 

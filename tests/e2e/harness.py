@@ -30,13 +30,23 @@ def wait_until(condition, what="the condition"):
     return value
 
 
-def is_alive(pid):
+def settle(*paths):
+    """Waits until their last change is old enough for a cache to trust their times."""
+    wait_until(lambda: all(time.time() > path.stat().st_ctime + 0.05 for path in paths))
+
+
+def stat_fields(pid):
+    """Those after the name, from the state on. None are left of a process that was reaped."""
     try:
-        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     except OSError:
-        return False
+        return []
+
+
+def is_alive(pid):
+    fields = stat_fields(pid)
     # It shows as a zombie while other threads still hold its locks and ports.
-    return fields[0] not in "ZX" or int(fields[17]) > 1
+    return bool(fields) and (fields[0] not in "ZX" or int(fields[17]) > 1)
 
 
 def processes_with(text):
@@ -61,7 +71,7 @@ def kill_and_wait(*pids):
 
 
 def parent_of(pid):
-    return int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1])
+    return int(stat_fields(pid)[1])
 
 
 def read_until(stream, wanted):

@@ -4,6 +4,8 @@ import subprocess
 
 import pytest
 
+from harness import settle
+
 # The original changes after the submission and before the import.
 EDIT_THEN_IMPORT = """
 echo 'print("edited")' > "$ORIGINAL"
@@ -150,3 +152,17 @@ def test_what_pip_installs_as_editable_is_the_snapshots_though_edited_while_the_
     sortie("wait", job)
     assert sortie("logs", job).out == "submitted\n"
     assert subprocess.check_output([python, "-B", "-c", "import mylib"]) == b"edited\n"
+
+
+@pytest.mark.parametrize("cache", [None, b"", b"SortieListings\1 torn"])
+def test_an_editable_install_is_noticed_after_its_folder_was_seen_without(sortie, site, cache):
+    sortie.write("src/mylib.py")
+    remembered = sortie.home / "stat-cache/python"
+    settle(site)
+    sortie("run", "--", "true")
+    if cache is not None:
+        remembered.write_bytes(cache)
+
+    (site / "easy-install.pth").write_text(f"{sortie.folder}/src\n")
+
+    assert run_after_an_edit(sortie, "src/mylib.py", env={}).out == "submitted\n"
