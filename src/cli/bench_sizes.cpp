@@ -30,6 +30,10 @@ Place pool_place(const std::string& name, std::span<const api::PoolDetail> pools
     throw Error{Code::usage, "each size would get the cheapest card, and so perhaps another"}.hint(
         "name the model, as in --gpus V100:8");
   if (asked.gpus || (!is_cloud && pool->gpus.count == 0)) return place;
+  if (is_local && contains(pool->devices, " and "))
+    throw Error{Code::usage, fmt::format("the pool {} has several kinds of devices: {}",
+                                         quote(pool->name), printable(pool->devices))}
+        .hint("choose one, as in --gpus MODEL:2");
   place.gpus.count = {(is_local ? pool->gpus.count / Gpus::scale / asked.nodes : 1) * Gpus::scale};
   if (place.gpus.count.count == 0)
     throw Error{Code::usage,

@@ -1,5 +1,6 @@
 // Reads a job file into the options that core/job_options.hpp lists.
 #include <algorithm>
+#include <array>
 
 #include "base/paths.hpp"
 #include "base/yaml.hpp"
@@ -64,6 +65,27 @@ void read_option(JobDraft& draft, const JobOption& option, const Yaml& member, T
   }
 }
 
+// What other platforms call a key, where the spelling would not lead to it.
+struct OtherWord {
+  std::string_view word, key;
+};
+constexpr auto other_words = std::to_array<OtherWord>({{"command", "run"},
+                                                       {"cmd", "run"},
+                                                       {"script", "run"},
+                                                       {"entrypoint", "run"},
+                                                       {"num_workers", "nodes"},
+                                                       {"workers", "nodes"},
+                                                       {"machines", "nodes"},
+                                                       {"num_gpus", "gpus"},
+                                                       {"accelerators", "gpus"},
+                                                       {"num_cpus", "cpus"},
+                                                       {"cores", "cpus"},
+                                                       {"ram", "memory"},
+                                                       {"timeout", "time"},
+                                                       {"walltime", "time"},
+                                                       {"environment", "env"},
+                                                       {"hyperparameters", "params"}});
+
 void read_member(JobDraft& draft, const Yaml& member, Text path) {
   if (member.key == "run") return read_run(draft, member);
   if (member.key == "version") return;
@@ -73,9 +95,10 @@ void read_member(JobDraft& draft, const Yaml& member, Text path) {
     std::vector<std::string_view> known{"run"};
     for (const JobOption& each : options) known.push_back(each.key);
     known.emplace_back("version");
-    const bool means_run = member.key == "command" || member.key == "cmd" || member.key == "script";
-    throw means_run ? unknown_key(member, known).hint("did you mean 'run'?")
-                    : unknown_key(member, known);
+    const auto* other = std::ranges::find(other_words, member.key, &OtherWord::word);
+    throw other != other_words.end()
+        ? unknown_key(member, known).hint(fmt::format("did you mean '{}'?", other->key))
+        : unknown_key(member, known);
   }
   const auto source_of = [&] { return std::pair{draft.source, draft.code_folder}; };
   const auto before = source_of();

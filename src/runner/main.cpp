@@ -58,7 +58,7 @@ int run(std::span<char*> arguments) {
   if (mode != "job" || !ticket) {
     fmt::print(stderr,
                "sortie-runner looks after one job, and is started by the server.\n"
-               "To run a job, use: sortie run -- COMMAND\n");
+               "To run a job, use sortie.\n\nExample:\n  sortie run -- python3 train.py\n");
     return 2;
   }
   mallopt(M_ARENA_MAX, 1);  // one for each thread costs a short job more than it saves

@@ -140,3 +140,11 @@ def test_nothing_runs_unless_all_can(sortie, flags, said):
 
     assert result.returncode != 0 and said in result.err
     assert sortie.json("ls") == []
+
+
+def test_it_asks_which_kind_of_device_is_meant(sortie):
+    devices = [*CARDS["local"]["devices"], {"vendor": "nvidia", "model": "V100", "count": 1}]
+    sortie.configure(json.dumps({"pools": {"local": {"cpus": 8, "devices": devices}}}))
+
+    assert "--gpus MODEL" in sortie("bench", "--dry-run", status=2).err
+    assert "T20:2" in sortie("bench", "--dry-run", "--gpus", "T20:2").out

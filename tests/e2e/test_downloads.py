@@ -17,6 +17,7 @@ def test_a_stranger_gets_the_program_and_nothing_else_from_its_folder(team):
     assert program == (BIN / "sortie").read_bytes()
     digest = hashlib.sha256(program).hexdigest()
     assert listed == {"name": "sortie", "size": len(program), "sha256": digest}
+    assert digest in team.admin("download").out
     for name in ("sortied", "sortie-runner", "sortie-arm64", "..%2Fbin%2Fsortie"):
         team.stranger.request("GET", f"/downloads/{name}", status=404)
 

@@ -115,7 +115,8 @@ def test_a_job_file_may_be_a_pipe(sortie):
 
 BOMB = "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 10}]\n" for n in range(12))
 MISTAKES = {
-    "unknown key": ("name: a\nnum_workers: 2", "job.yaml:3: num_workers: unknown key", "nearest"),
+    "unknown key": ("name: a\nnum_workers: 2", "job.yaml:3: num_workers: unknown key", "'nodes'"),
+    "strange key": ("zzyzx: 2", "job.yaml:2: zzyzx: unknown key", "the nearest is"),
     "misspelled key": ("retry: 2", "job.yaml:2: retry", "'retries'"),
     "flag as key": ("param-style: none", "job.yaml:2:", "'param_style'"),
     "repeated key": ("name: a\nname: b", "job.yaml:3:", "twice"),

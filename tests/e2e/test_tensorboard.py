@@ -102,3 +102,11 @@ def test_it_needs_a_job_that_exists(sortie):
     sortie("tensorboard", status=2)
 
     assert "no job 7" in sortie("tensorboard", 7, status=125).err
+
+
+def test_it_is_not_told_that_it_gets_no_accelerator(sortie):
+    sortie.configure("pools: {local: {devices: [{vendor: enflame, model: T20, count: 1}]}}")
+
+    assert "no accelerator" in sortie("run", "--", "true").err
+    result = sortie("tensorboard", 1, "--dry-run")
+    assert "no accelerator" not in result.out + result.err

@@ -157,6 +157,7 @@ def test_a_wrong_or_missing_key_is_named_and_doctor_says_so(user, engine):
 
         assert message in user.run("--", "true", status=125).err
         assert message in user("doctor", status=1).out
+    assert "no access key" in user("pools").out
 
 
 def test_keys_and_the_region_come_from_the_files_of_the_providers_tools(user, engine):

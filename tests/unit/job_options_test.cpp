@@ -57,7 +57,8 @@ TEST(JobFiles, FindTheirCodeRelativeToThemselves) {
 TEST(JobFiles, NameTheFileLineAndKeyOfAMistake) {
   const std::pair<const char*, const char*> cases[]{
       {"run: ls\nmemroy: 2G", "exp/job.yaml:2: memroy: unknown key\ndid you mean 'memory'?"},
-      {"num_workers: 2", "the keys are run, name,"},
+      {"num_workers: 2", "did you mean 'nodes'?"},
+      {"zzyzx: 2", "the keys are run, name,"},
       {"\n\nmemory: 30", "exp/job.yaml:3: memory: '30' is ambiguous"},
       {"cpus: [1]", "exp/job.yaml:1: cpus: it must be one value"},
       {"env:\n  A: 1\n  B: [1]", "exp/job.yaml:3: B: it must be one value"},

@@ -19,7 +19,7 @@ namespace {
 void print_list(const api::ClientFiles& listed) {
   Rows rows{{"FILE", "SIZE", "SHA-256"}};
   for (const api::ClientFile& file : listed.files)
-    rows.push_back({printable(file.name), to_text(file.size), file.sha256.str().substr(0, 16)});
+    rows.push_back({printable(file.name), to_text(file.size), file.sha256.str()});
   print(lay_out(rows));
 }
 

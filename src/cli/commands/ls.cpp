@@ -196,10 +196,11 @@ Command ls_command() {
       "ls",
       "",
       "List your active and recent jobs",
-      "The newest comes first. Recent are the last 20 that have ended; --filter and --sort look "
-      "at\n"
-      "all. A KEY is a parameter, a metric's last value, or name, state, sweep, dataset or model;\n"
-      "param.NAME and metric.NAME say which. Conditions use =, !=, <, <=, >, >= and ~ (contains).",
+      "The newest comes first. Recent are the last 20 that have ended; --filter and --sort\n"
+      "look at all. A KEY is a parameter, a metric's last value, or name, kind, user, state, "
+      "sweep,\n"
+      "dataset or model; param.NAME and metric.NAME say which. Conditions use =, !=, <, <=, >, >=\n"
+      "and ~ (contains).",
       {{"-a,--all", "", "All of your jobs"},
        {"--everyone", "", "Other users' too, as far as you may see them"},
        {"-f,--filter", "CONDITION", "Only those for which it holds; repeatable"},

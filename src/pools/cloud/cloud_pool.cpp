@@ -182,6 +182,7 @@ void CloudPool::release(AttemptId attempt) {
 }
 
 std::optional<Overview> CloudPool::overview() {
+  yard_.provider->region();  // throws without an access key
   Overview overview;
   int64_t machines = 0;
   for (const Cluster& cluster : clusters(false)) {

@@ -36,7 +36,8 @@ Strings check_needs_in_pool(const ConfiguredPool& pool, const JobSpec& spec,
                             const ImageNeeds& needs) {
   check_architecture(needs, pool.pool->architecture(), pool.config.name);
   if (pool.pool->is_engine()) return {};
-  auto gpus = spec.gpus;
+  // Nobody misses a device for a TensorBoard.
+  auto gpus = spec.kind == JobKind::tensorboard ? spec.gpus.value_or(DeviceRequest{}) : spec.gpus;
   if (gpus) gpus->count = spec.all_gpus();
   return check_devices(gpus, needs, pool.pool->survey(), pool.config.name);
 }
