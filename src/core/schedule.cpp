@@ -21,6 +21,14 @@ constexpr Duration recheck_interval = 2s;
 // While it is not known when a waiting job can start, it may be put off by so long, once.
 constexpr Duration blind_backfill = 1h;
 
+bool asks_the_same(const QueuedJob& a, const QueuedJob& b) {
+  const auto wish = [](const QueuedJob& job) {
+    return std::tie(job.needs.cpus, job.needs.memory, job.gpus, job.length, job.after, job.held,
+                    job.owner.user, job.owner.project);
+  };
+  return wish(a) == wish(b);
+}
+
 // One pass over a queue.
 class Pass {
  public:
@@ -40,7 +48,15 @@ class Pass {
     auto order = fair_order(queue, around_, devices_.size());
     if (std::ranges::any_of(queue, &QueuedJob::heir))
       std::ranges::stable_partition(order, &QueuedJob::heir);
-    for (const QueuedJob* job : order) consider(*job);
+    for (const QueuedJob* job : order) {
+      if (stuck_ != nullptr && asks_the_same(*job, *stuck_)) {
+        Wait& wait = plan_.waiting.emplace_back(plan_.waiting.back());
+        wait.job = job->id;
+        wait.place = ++place_;
+      } else {
+        consider(*job);
+      }
+    }
     return std::move(plan_);
   }
 
@@ -53,6 +69,7 @@ class Pass {
   };
 
   void consider(const QueuedJob& job) {
+    stuck_ = nullptr;
     Wait wait{job.id,    For::dependency, 0,           job.after.value_or(JobId{}),
               job.needs, job.gpus,        job.eligible};
     if (const auto hindrance = hindrance_of(job)) {
@@ -152,6 +169,7 @@ class Pass {
                 : job.needs.memory > plan_.free.memory ? For::memory
                                                        : For::turn;
     wait.other = first_ ? first_->job : job.id;
+    if (first_ && job.gpus.count == 0) stuck_ = &job;
     if (!first_) first_ = {job.id, {}, foresee(job, wait)};
   }
 
@@ -181,6 +199,9 @@ class Pass {
   std::optional<Claim> first_;  // of the CPUs and the memory
   std::unordered_map<DeviceSet, std::map<Gpus, std::optional<DeviceSet>>> offers_;
   std::unordered_map<DeviceSet, std::map<Gpus, bool>> possible_;
+  // The last job, if it waits behind the first and has changed nothing. So will its like, of which
+  // a long queue mostly consists.
+  const QueuedJob* stuck_ = nullptr;
   int place_ = 0;
   bool making_way_ = false;
 };

@@ -104,6 +104,7 @@ void Database::commit(const std::vector<Waiting*>& batch) {
       try_commit(batch);
       break;
     } catch (const std::exception& failure) {
+      writer_->forget_deferred();
       for (Waiting* each : batch) each->fail();
       try {
         if (writer_->in_transaction()) execute(*writer_, "ROLLBACK");
@@ -117,6 +118,14 @@ void Database::commit(const std::vector<Waiting*>& batch) {
 }
 
 void Database::try_commit(const std::vector<Waiting*>& batch) {
+  // One that is alone needs no savepoint, and many touch only memory.
+  if (batch.size() == 1 && !writer_->in_transaction()) {
+    batch[0]->failure = nullptr;
+    writer_->defer("BEGIN IMMEDIATE");
+    batch[0]->change(batch[0]->transaction);
+    if (!writer_->forget_deferred()) execute(*writer_, "COMMIT");
+    return;
+  }
   execute(*writer_, "BEGIN IMMEDIATE");
   for (Waiting* each : batch) {
     each->failure = nullptr;

@@ -28,6 +28,9 @@ auto Session::translating(Call call) {
 }
 
 Session::Session(std::string path) : path_(std::move(path)) {
+  // Its count of memory takes a lock for each allocation. Only the first call has any effect.
+  static const int configured = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+  static_cast<void>(configured);
   // Shared memory through a network disk is not safe, and "unix-excl" keeps it in this process.
   const char* vfs = on_network_disk(std::string{parent_of(path_)}) ? "unix-excl" : "";
   const int flags = SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE | SQLite::OPEN_NOMUTEX;
@@ -56,6 +59,10 @@ Error Session::damaged(std::string_view detail) const {
 }
 
 Query::Query(Session& session, const char* sql) : session_(session) {
+  if (session.deferred_ != nullptr && sql != session.deferred_) {
+    Query{session, session.deferred_}.step();
+    session.deferred_ = nullptr;
+  }
   auto& prepared = session.statements_[sql];
   if (!prepared) {
     session.translating(

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <unordered_map>
+#include <utility>
 
 #include "base/clock.hpp"
 #include "base/digest.hpp"
@@ -30,6 +31,10 @@ class Session {
 
   // Several statements, without parameters.
   void script(const char* sql);
+  // No Query runs until this statement has, and without one it never does.
+  void defer(const char* sql) { deferred_ = sql; }
+  // Returns whether there was one that had not run.
+  bool forget_deferred() { return std::exchange(deferred_, nullptr) != nullptr; }
   bool in_transaction() const;
   // Whether closing folds the write-ahead log into the file. It does not at first.
   void set_checkpoint_on_close();
@@ -41,6 +46,7 @@ class Session {
   auto translating(Call call);
 
   std::string path_;
+  const char* deferred_ = nullptr;
   std::unique_ptr<SQLite::Database> database_;
   std::unordered_map<const char*, std::unique_ptr<SQLite::Statement>> statements_;
 };

@@ -140,6 +140,8 @@ bool Connection::parse() {
   } catch (const std::exception& exception) {
     begin_reply(handler_.refuse(as_error(exception)));
   }
+  // The first frames leave together with the head, so that the other side wakes once.
+  if (phase_ == Phase::upgraded && feed_) pull();
   return true;
 }
 

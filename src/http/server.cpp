@@ -3,6 +3,7 @@
 #include <malloc.h>
 #include <poll.h>
 
+#include <boost/asio/defer.hpp>
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/posix/basic_stream_descriptor.hpp>
@@ -77,8 +78,9 @@ class Driver : public std::enable_shared_from_this<Driver> {
   }
 
  private:
+  // Once the present handler has returned, without waking another thread for it.
   void advance_soon() {
-    asio::post(strand_, [self = shared_from_this()] { self->advance(); });
+    asio::defer(strand_, [self = shared_from_this()] { self->advance(); });
   }
 
   void advance() {

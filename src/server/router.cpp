@@ -17,6 +17,10 @@ namespace {
 using Parameters = std::map<std::string, std::string>;
 
 std::optional<Parameters> match(const Route& route, const Strings& segments) {
+  // Most routes differ from the request in their last word, which is quickly seen.
+  if (const std::string_view last = base_name(route.path);
+      !last.empty() && !last.starts_with('{') && (segments.empty() || last != segments.back()))
+    return std::nullopt;
   const std::string whole = route.full_path().substr(1);
   const auto parts = split(whole, '/');
   if (parts.size() != segments.size()) return std::nullopt;

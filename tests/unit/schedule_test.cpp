@@ -108,6 +108,20 @@ TEST(Scheduling, TellsASmallJobWhichLargeOneItWaitsBehind) {
   EXPECT_CONTAINS(behind.hint, "sortie update 5 --priority");
 }
 
+TEST(Scheduling, CountsThePlacesOfLikeJobsAndStillSeesTheOneThatDiffers) {
+  std::vector<QueuedJob> queue;
+  for (int64_t id = 1; id <= 6; ++id) queue.push_back({{id}, 0, room(8, 0)});
+  queue[3].held = true;
+  queue[5].needs = room(1, 0);
+  queue[5].length = 1min;
+  const Plan plan = schedule(room(2, 0), queue);
+  std::vector<std::pair<int64_t, int>> places;
+  places.reserve(plan.waiting.size());
+  for (const Wait& wait : plan.waiting) places.emplace_back(wait.job.count, wait.place);
+  EXPECT_EQ(places, (decltype(places){{1, 1}, {2, 2}, {3, 3}, {4, 0}, {5, 4}}));
+  EXPECT_EQ(plan.start, std::vector{JobId{6}});
+}
+
 TEST(Scheduling, RefusesOnlyWhatCanNeverFit) {
   EXPECT_NO_THROW(check_fits(room(4, 8), room(4, 8), "local"));
   EXPECT_REFUSAL(check_fits(room(5, 8), room(4, 8), "local"), never_fits, "lower --cpus");
