@@ -12,7 +12,9 @@ endif()
 
 find_program(LLD ld.lld)
 if(LLD)
-  add_link_options(-fuse-ld=lld)
+  # A program that was written through a mapping stays cached in single pages, and starts slower
+  # than one that was copied or read from the disk.
+  add_link_options(-fuse-ld=lld -Wl,--no-mmap-output-file)
 endif()
 
 # Designated initialisers leave members at their defaults on purpose.

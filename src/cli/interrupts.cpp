@@ -4,18 +4,33 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <csignal>
 
 #include "cli/terminal.hpp"
 
 namespace sortie::cli {
 
-StopOnInterrupt::StopOnInterrupt() : signals_(signal_descriptor({SIGINT})) {}
+struct StopOnInterrupt::Shared {
+  Fd signals = signal_descriptor({SIGINT});
+  Bell closing;
+  // By the thread as it first wakes, or else by the destructor, which then need not wait for it.
+  std::atomic<bool> taken = false;
+
+  void await() const {
+    std::array<pollfd, 2> watched{{{signals.get(), POLLIN, 0}, {closing.fd(), POLLIN, 0}}};
+    while (poll(watched.data(), watched.size(), -1) < 0) {
+    }
+  }
+};
+
+StopOnInterrupt::StopOnInterrupt() : shared_(std::make_shared<Shared>()) {}
 
 StopOnInterrupt::~StopOnInterrupt() {
-  closing_.ring();
-  if (thread_.joinable()) thread_.join();
-  take_signal(signals_.get());
+  const bool at_work = shared_->taken.exchange(true);
+  shared_->closing.ring();
+  if (thread_.joinable()) at_work ? thread_.join() : thread_.detach();
+  take_signal(shared_->signals.get());
   sigset_t interrupt;
   sigemptyset(&interrupt);
   sigaddset(&interrupt, SIGINT);
@@ -23,14 +38,9 @@ StopOnInterrupt::~StopOnInterrupt() {
 }
 
 void StopOnInterrupt::watch(Session& session, const std::vector<JobId>& jobs) {
-  const auto interrupted = [this] {
-    std::array<pollfd, 2> watched{{{signals_.get(), POLLIN, 0}, {closing_.fd(), POLLIN, 0}}};
-    while (poll(watched.data(), watched.size(), -1) < 0) {
-    }
-    return take_signal(signals_.get()) != 0;
-  };
-  thread_ = std::jthread{[&session, jobs, interrupted] {
-    if (!interrupted()) return;
+  thread_ = std::jthread{[&session, jobs, shared = shared_] {
+    shared->await();
+    if (shared->taken.exchange(true) || take_signal(shared->signals.get()) == 0) return;
     notice(fmt::format("stopping {} {}; Ctrl-C again leaves without waiting for it",
                        jobs.size() > 1 ? "sweep" : "job", jobs.front().count));
     try {
@@ -41,7 +51,8 @@ void StopOnInterrupt::watch(Session& session, const std::vector<JobId>& jobs) {
     } catch (const std::exception& failure) {
       print_error(as_error(failure).at("the job could not be stopped"));
     }
-    if (interrupted()) _exit(128 + SIGINT);
+    shared->await();
+    if (take_signal(shared->signals.get()) != 0) _exit(128 + SIGINT);
   }};
 }
 

@@ -16,8 +16,9 @@ class StopOnInterrupt {
   void watch(Session& session, const std::vector<JobId>& jobs);
 
  private:
-  Fd signals_;
-  Bell closing_;
+  struct Shared;
+
+  std::shared_ptr<Shared> shared_;
   std::jthread thread_;
 };
 

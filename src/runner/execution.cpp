@@ -135,10 +135,12 @@ class Execution {
           at_.ticket, at_.job, at_.workspace, at_.harvest, at_.spool, at_.uplink,
           at_.job.image ? &at_.enclosure.value() : nullptr, started.spent});
     };
+    await_claim();
     // Should this runner die before it learns of the start, a collector still looks for results.
     at_.spool.save({.started_at = now()});
-    const Supervisor::Surroundings around{at_.job,  at_.uplink, at_.spool, at_.signals,
-                                          on_start, false,      &doorway};
+    const Supervisor::Surroundings around{
+        at_.job,  at_.uplink, at_.spool, at_.signals,
+        on_start, false,      &doorway,  [&] { monitor.value().start(); }};
     Ending ending = at_.enclosure ? at_.enclosure->run(std::move(command), at_.workspace,
                                                        at_.job.devices, supervisor, around)
                                   : supervisor.run(std::move(command), around);
@@ -197,18 +199,27 @@ class Execution {
       at_.report.waiting = reason;
       at_.uplink.report(at_.report);
     }
-    std::array<pollfd, 2> watched{{{at_.uplink.news_fd(), POLLIN, 0}, {at_.signals, POLLIN, 0}}};
-    poll(watched.data(), watched.size(), poll_timeout(Steady::now() + pause));
+    await_news(Steady::now() + pause);
     check_wanted();
   }
 
-  void check_wanted() {
-    const Uplink::News news = at_.uplink.news();
+  void await_claim() {
+    while (!check_wanted().claimed) await_news(std::nullopt);
+  }
+
+  void await_news(std::optional<Steady::time_point> deadline) const {
+    std::array<pollfd, 2> watched{{{at_.uplink.news_fd(), POLLIN, 0}, {at_.signals, POLLIN, 0}}};
+    poll(watched.data(), watched.size(), poll_timeout(deadline));
+  }
+
+  Uplink::News check_wanted() {
+    Uplink::News news = at_.uplink.news();
     if (news.dismissal && news.dismissal->code() == Code::unreachable) throw Error{*news.dismissal};
     if (news.orders.stop || news.dismissal) throw Cancelled{Cause::stopped};
     // Several threads may be fetching, and each has to learn of it.
     if (take_signal(at_.signals) != 0) interrupted_ = true;
     if (interrupted_) throw Cancelled{Cause::interrupted};
+    return news;
   }
 
   bool keep_waiting() {

@@ -22,8 +22,11 @@ Monitor::Monitor(const Surroundings& around)
     : around_(around),
       metrics_(around.workspace.metrics_file(), around.spool.series()),
       meter_(around.workspace.folder(), around.spent),
-      devices_(around.job.devices, around.job.machine.probe_timeout),
-      thread_([this](const std::stop_token& stop) { watch(stop); }) {}
+      devices_(around.job.devices, around.job.machine.probe_timeout) {}
+
+void Monitor::start() {
+  thread_ = std::jthread{[this](const std::stop_token& stop) { watch(stop); }};
+}
 
 void Monitor::finish(api::Report& report) {
   thread_ = {};

@@ -29,7 +29,8 @@ class Monitor {
 
   explicit Monitor(const Surroundings& around);
 
-  // Stops, and reads the last metrics into the report, which it does not send.
+  void start();
+  // Stops, if it was started, and reads the last metrics into the report, which it does not send.
   void finish(api::Report& report);
 
  private:

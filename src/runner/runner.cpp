@@ -32,17 +32,17 @@ void recover(AttemptOnNode& at) {
   metrics.finish(at.report.metrics, at.report.notices);
 }
 
-void clear_up(AttemptOnNode& at) {
+void clear_up(AttemptOnNode& at, bool stands_by) {
   if (at.clearing.valid()) at.clearing.wait();
   at.workspace.retire();
   if (at.enclosure) at.enclosure->discard();
   if (at.enclosure) at.enclosure->secure_layers();
-  remove_tree(at.node.run(at.ticket.attempt));
+  stands_by ? at.node.wipe_run(at.ticket.attempt) : remove_tree(at.node.run(at.ticket.attempt));
 }
 
 }  // namespace
 
-std::unique_ptr<InitProcess> run_attempt(const api::Ticket& ticket,
+std::unique_ptr<InitProcess> run_attempt(const api::Ticket& ticket, bool may_stand_by,
                                          std::unique_ptr<InitProcess> init) {
   // The folders above keep others out. Within an image, other users than root have to get in.
   umask(022);
@@ -60,10 +60,13 @@ std::unique_ptr<InitProcess> run_attempt(const api::Ticket& ticket,
   const Fd signals = signal_descriptor({SIGTERM, SIGINT, SIGHUP});
   if (ticket.abroad) keep_forewarnings();
   const NodeFolder node{ticket.node_folder};
-  Uplink uplink{ticket, node.run(ticket.attempt)};
+  // One that holds its label's lock has no rival for the job's folder, and need not wait to use it.
+  Uplink uplink{ticket, node.run(ticket.attempt), may_stand_by};
   std::optional<Supervisor> supervisor;
   if (!ticket.collect) supervisor.emplace(ticket, std::move(init));
-  const auto assigned = [](const Uplink::News& news) { return news.assignment != nullptr; };
+  const auto assigned = [&](const Uplink::News& news) {
+    return may_stand_by ? news.assignment != nullptr : news.claimed;
+  };
   api::Assignment job = *uplink.await(signals.get(), assigned).value_or(Uplink::News{}).assignment;
   if (ticket.abroad) settle_abroad(ticket, job);
   AttemptOnNode attempt{ticket, job, uplink, signals.get()};
@@ -73,9 +76,9 @@ std::unique_ptr<InitProcess> run_attempt(const api::Ticket& ticket,
     recover(attempt);
   }
   deliver(attempt);
-  init = supervisor ? supervisor->spare_init() : nullptr;
+  init = supervisor && may_stand_by ? supervisor->spare_init() : nullptr;
   supervisor.reset();
-  clear_up(attempt);
+  clear_up(attempt, init != nullptr);
   return init;
 }
 

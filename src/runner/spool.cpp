@@ -9,7 +9,9 @@ namespace {
 
 constexpr size_t evidence_size = 32 * KiB;
 
-// Frames, of which the last whole one counts.
+// Frames, of which the last whole one counts. The first names the attempt, since after a power cut
+// a folder that was wiped and used again may hold those of the one before.
+constexpr char owner_frame = 'I';
 std::string reports_path(const std::string& folder) { return join_path(folder, "reports"); }
 
 }  // namespace
@@ -52,7 +54,8 @@ std::string Spool::last_output() const {
 
 void Spool::save(const api::Report& report) {
   try {
-    const std::string frame = make_frame(api::frame::report, to_json(report));
+    std::string frame = reports_size_ == 0 ? make_frame(owner_frame, base_name(folder_)) : "";
+    put_frame(frame, api::frame::report, to_json(report));
     if (!reports_) reports_ = open_file(reports_path(folder_), O_WRONLY | O_CREAT);
     write_at(reports_.get(), frame, reports_size_, "the spool");
     reports_size_ += std::ssize(frame);
@@ -66,6 +69,7 @@ api::Report Spool::load() const {
   FrameReader frames;
   frames.feed(read_file(reports_path(folder_)).value_or(""));
   try {
+    if (const auto owner = frames.next(); !owner || owner->body != base_name(folder_)) return {};
     while (const auto frame = frames.next()) last = from_json<api::Report>(frame->body);
   } catch (const Error&) {
     // Torn by a power cut: the one before counts.

@@ -8,6 +8,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "base/files.hpp"
 #include "runner/runner.hpp"
 #include "sandbox/descriptors.hpp"
 #include "sandbox/leftovers.hpp"
@@ -30,11 +31,15 @@ class Standby {
   }
 
   // Nothing if the pool hangs up, init ends, or the runner is told to.
-  std::optional<api::Ticket> await(const InitProcess& init, Fd& lock) const {
+  std::optional<api::Ticket> await(const api::Ticket& last, const InitProcess& init,
+                                   Fd& lock) const {
     appear_as("sortie-standby", "standby", "");
     lock.close();
     const Fd signals = signal_descriptor({SIGTERM, SIGINT, SIGHUP});
-    if (!send_descriptors(line_.get(), "ready", {})) return std::nullopt;
+    if (!send_descriptors(line_.get(), "ready", {})) {
+      remove_tree(NodeFolder{last.node_folder}.run(last.attempt));
+      return std::nullopt;
+    }
     std::array<pollfd, 3> watched{
         {{line_.get(), POLLIN, 0}, {init.socket.get(), POLLIN, 0}, {signals.get(), POLLIN, 0}}};
     while (poll(watched.data(), watched.size(), -1) < 0 && errno == EINTR) {
@@ -65,15 +70,15 @@ class Standby {
 void run_attempts(api::Ticket ticket, std::span<char*> arguments) {
   fcntl(run_lock_descriptor, F_SETFD, FD_CLOEXEC);
   if (arguments.back() != standby_flag) {
-    run_attempt(ticket, nullptr);
+    run_attempt(ticket, false, nullptr);
     return;
   }
   const Standby standby{arguments};
   Fd lock{run_lock_descriptor};
   for (std::unique_ptr<InitProcess> init;;) {
     standby.appear_as(ticket);
-    init = run_attempt(ticket, std::move(init));
-    auto next = init ? standby.await(*init, lock) : std::nullopt;
+    init = run_attempt(ticket, true, std::move(init));
+    auto next = init ? standby.await(ticket, *init, lock) : std::nullopt;
     if (!next) return;
     ticket = std::move(*next);
   }

@@ -24,6 +24,9 @@ constexpr Duration longest_shared_setup = 1h;
 // A longer job gains nothing worth having from a runner that stands by, and may leave it larger.
 constexpr Duration longest_brief_job = 1s;
 
+// A command that ends sooner is spared the cost of being watched.
+constexpr Duration moment = 20ms;
+
 Supervisor::Supervisor(const api::Ticket& ticket, std::unique_ptr<InitProcess> init)
     : node_(ticket.node_folder),
       attempt_(ticket.attempt),
@@ -71,6 +74,7 @@ void Supervisor::hear_init(const Restraints& restraints, const Surroundings& aro
   while (const auto frame = course_.frames.next()) {
     if (frame->type == init_frame::started) {
       course_.started = Steady::now();
+      course_.lasts_at = *course_.started + moment;
       auto started = from_json<Started>(frame->body);
       std::ranges::copy(restraints.notices(), std::back_inserter(started.notices));
       if (around.doorway != nullptr) around.doorway->open(started.notices);
@@ -152,7 +156,7 @@ bool Supervisor::isolate(const Command& command) {
 }
 
 Ending Supervisor::run(Command command, const Surroundings& around) {
-  const Restraints restraints = restrain(around.job);
+  Restraints restraints = restrain(around.job);
   if (cgroup_) command.cgroup = cgroup_->path();
   command.restraints = restraints.entrances();
   const bool own_network =
@@ -170,7 +174,7 @@ std::variant<Ending, Supervisor::Stillborn> Supervisor::run(Command command,
                                                             const Container& container,
                                                             const Surroundings& around) {
   end_all();
-  const Restraints restraints = restrain(around.job);
+  Restraints restraints = restrain(around.job);
   const Strings entrances = restraints.entrances();
   init_ = std::make_unique<InitProcess>(container, entrances, around.one_stream);
   for (size_t i = 0; i < entrances.size(); ++i)
@@ -182,7 +186,7 @@ std::variant<Ending, Supervisor::Stillborn> Supervisor::run(Command command,
   return Stillborn{init_->end(), init_->complaint()};
 }
 
-Ending Supervisor::follow(Command command, bool own_network, const Restraints& restraints,
+Ending Supervisor::follow(Command command, bool own_network, Restraints& restraints,
                           const Surroundings& around) {
   course_ = {};
   const Doorway::Closing closing{around.doorway};
@@ -194,8 +198,14 @@ Ending Supervisor::follow(Command command, bool own_network, const Restraints& r
   for (Uplink::News news = around.uplink.news(); !course_.ending;) {
     auto deadline = heed(news, around);
     if (course_.ending) break;
-    if (!around.spool.log().flushed())
-      deadline = std::min(deadline.value_or(Steady::time_point::max()), Steady::now() + 1s);
+    if (course_.lasts_at && Steady::now() >= *course_.lasts_at) {
+      course_.lasts_at.reset();
+      restraints.watch_machine();
+      around.on_lasting();
+    }
+    if (const auto next = around.spool.log().flushed() || course_.lasts_at ? course_.lasts_at
+                                                                           : Steady::now() + 1s)
+      deadline = std::min(deadline.value_or(*next), *next);
     std::array<pollfd, 5> watched{{{init_->output[0].get(), POLLIN, 0},
                                    {init_->output[1].get(), POLLIN, 0},
                                    {init_->socket.get(), POLLIN, 0},

@@ -37,6 +37,8 @@ class Supervisor {
     std::function<void(const Started&)> on_start;
     bool one_stream = false;     // all of a container's output goes to standard error
     Doorway* doorway = nullptr;  // none for a setup
+    // A moment after the start, unless the command has ended by then.
+    std::function<void()> on_lasting = [] {};
   };
 
   // A container that ended before its init answered.
@@ -56,7 +58,7 @@ class Supervisor {
  private:
   struct Course {
     FrameReader frames;
-    std::optional<Steady::time_point> started, abandon_at;
+    std::optional<Steady::time_point> started, lasts_at, abandon_at;
     std::optional<TimePoint> exited;  // when the command did, by itself
     bool hung_up = false;
     bool untouched = false;  // init is as it was before
@@ -67,7 +69,7 @@ class Supervisor {
   Restraints restrain(const api::Assignment& job) const;
   // Whether init has got a network of its own, with a way out.
   bool isolate(const Command& command);
-  Ending follow(Command command, bool own_network, const Restraints& restraints,
+  Ending follow(Command command, bool own_network, Restraints& restraints,
                 const Surroundings& around);
   void hear_init(const Restraints& restraints, const Surroundings& around);
   // False if nothing was there.

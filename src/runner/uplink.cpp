@@ -49,8 +49,10 @@ struct Uplink::Session {
   bool confirmed = false;
 };
 
-Uplink::Uplink(api::Ticket ticket, std::string run_folder)
-    : ticket_(std::move(ticket)), run_folder_(std::move(run_folder)), thread_([this] { run(); }) {}
+Uplink::Uplink(api::Ticket ticket, std::string run_folder, bool early)
+    : ticket_(std::move(ticket)),
+      run_folder_(std::move(run_folder)),
+      thread_([this, early] { run(early); }) {}
 
 Uplink::~Uplink() { closing_bell_.ring(); }
 
@@ -120,7 +122,7 @@ void Uplink::set_listener(std::function<void(const Frame&)> listener) {
   listener_ = std::move(listener);
 }
 
-void Uplink::run() {
+void Uplink::run(bool early) {
   const api::Request hello = api::channel_request(claim_, host_name(), ticket_.collect);
   Backoff pause{5ms, 500ms};
   auto in_touch = Steady::now();
@@ -128,7 +130,10 @@ void Uplink::run() {
     const auto dialled = Steady::now();
     try {
       api::Client client = runner_client(ticket_, {});
-      client.open(hello);
+      // Only once, since a refusal would not say why, and an older server does not know of it.
+      api::Request request = hello;
+      if (std::exchange(early, false)) request.path += "&early=true";
+      client.open(request);
       const Finally note{in_touch};
       return converse(client.upgrade());
     } catch (const std::exception& failure) {
@@ -195,17 +200,17 @@ void Uplink::receive(Session& session) {
   while (true) {
     while (const auto frame = session.frames.next()) {
       if (frame->type == api::frame::assignment) {
-        auto given =
+        const auto given =
             std::make_shared<const api::Assignment>(from_json<api::Assignment>(frame->body));
         session.log.emplace(Spool::log_path(run_folder_), given->log_held);
         session.series.emplace(Spool::series_path(run_folder_), given->series_held);
-        if (!assignment_) assignment_ = std::move(given);
+        tell([&](News& news) { news.assignment = news.assignment ? news.assignment : given; });
       } else if (frame->type == api::frame::orders) {
         const auto orders = from_json<api::Orders>(frame->body);
         if (orders.log_refused && !session.redial) session.redial = Steady::now() + log_retry;
         session.confirmed = orders.confirmed;
         if (orders.confirmed) stand_in_.stop();
-        tell([&](News& news) { news = {assignment_, orders}; });
+        tell([&](News& news) { news = {news.assignment, orders, true}; });
       } else if (const std::scoped_lock lock{listener_mutex_}; listener_) {
         listener_(*frame);
       }

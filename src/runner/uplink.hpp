@@ -19,12 +19,14 @@ class Uplink {
   struct News {
     std::shared_ptr<const api::Assignment> assignment;
     api::Orders orders;
+    bool claimed = false;  // until then the command must not start, and there are no orders
     // Why this runner has no more business: another has claimed the node, the attempt is over, or
     // its folder is gone.
     std::optional<Error> dismissal;
   };
 
-  Uplink(api::Ticket ticket, std::string run_folder);
+  // With `early` it asks for the assignment ahead of the claim.
+  Uplink(api::Ticket ticket, std::string run_folder, bool early);
   ~Uplink();
 
   News news();
@@ -52,7 +54,7 @@ class Uplink {
  private:
   struct Session;
 
-  void run();
+  void run(bool early);
   void converse(http::Client::Upgraded connection);
   void receive(Session& session);
   // Whether it cannot go on without the server: before the command starts, and after it has ended.
@@ -65,8 +67,6 @@ class Uplink {
   api::Ticket ticket_;
   std::string run_folder_;
   std::string claim_ = random_hex(8);
-  // The first one. It becomes news together with the orders that follow it.
-  std::shared_ptr<const api::Assignment> assignment_;
   Bell news_bell_, work_bell_, closing_bell_;
   std::mutex mutex_;
   News news_;

@@ -43,6 +43,31 @@ void for_each_group(const std::string& path, const auto& visit) {
   visit(path);
 }
 
+clone_args arguments_for(const Fd& group) {
+  clone_args arguments{};
+  arguments.flags = CLONE_INTO_CGROUP;
+  arguments.exit_signal = SIGCHLD;
+  arguments.cgroup = static_cast<uint64_t>(group.get());
+  return arguments;
+}
+
+// glibc has no clone3(), and a child on its parent's stack must not return from syscall().
+[[gnu::noinline]] long clone_briefly(clone_args arguments, const std::function<void()>& child) {
+  long result = SYS_clone3;
+#if defined(__x86_64__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+  arguments.flags |= CLONE_VM | CLONE_VFORK;
+  asm volatile("syscall"
+               : "+a"(result)
+               : "D"(&arguments), "S"(sizeof arguments)
+               : "rcx", "r11", "memory");
+#else
+  result = syscall(result, &arguments, sizeof arguments);
+#endif
+  if (result != 0) return std::max(result, -1L);
+  child();
+  _exit(127);
+}
+
 }  // namespace
 
 std::optional<Cgroup> Cgroup::create(std::string_view name) {
@@ -56,11 +81,13 @@ std::optional<Cgroup> Cgroup::create(std::string_view name) {
 
 pid_t Cgroup::fork_into() const {
   const Fd folder = try_open(AT_FDCWD, path_, O_PATH | O_DIRECTORY);
-  clone_args arguments{};
-  arguments.flags = CLONE_INTO_CGROUP;
-  arguments.exit_signal = SIGCHLD;
-  arguments.cgroup = static_cast<uint64_t>(folder.get());
+  clone_args arguments = arguments_for(folder);
   return static_cast<pid_t>(syscall(SYS_clone3, &arguments, sizeof arguments));
+}
+
+pid_t Cgroup::vfork_into(const std::function<void()>& child) const {
+  const Fd folder = try_open(AT_FDCWD, path_, O_PATH | O_DIRECTORY);
+  return static_cast<pid_t>(clone_briefly(arguments_for(folder), child));
 }
 
 void Cgroup::join() const {

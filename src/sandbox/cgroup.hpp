@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,6 +21,9 @@ class Cgroup {
   // Like fork(), with the child in the group from its first instruction; -1 where the kernel
   // cannot. The child may only make system calls.
   pid_t fork_into() const;
+  // The same, but where it can the child borrows the caller's memory, as after vfork(), which saves
+  // copying it. `child` must end in exec or _exit.
+  pid_t vfork_into(const std::function<void()>& child) const;
   // For a process of one thread.
   void join() const;
 

@@ -42,6 +42,33 @@ void take_over(const Inherited& inherited) {
   if (inherited.nice) setpriority(PRIO_PROCESS, 0, *inherited.nice);
 }
 
+// Such a child allocates nothing, and enters no namespace.
+bool is_unconfined(const Command& command, const Hookup& hookup) {
+  return hookup.user_namespace < 0 && command.restraints.empty() && command.uid_map.empty() &&
+         !command.lone_root;
+}
+
+// Runs in the child.
+void settle_in(const Command& command, const Hookup& hookup) {
+  close(init_socket);
+  for (int i = 0; i < 3; ++i) {
+    if (hookup.streams.at(i) >= 0) dup2(hookup.streams.at(i), i);
+  }
+  for (const std::string& entrance : command.restraints) {
+    if (!write_setting(entrance, "0"))
+      dprintf(STDERR_FILENO,
+              "sortie: a limit is not enforced, since its control group cannot be entered\n");
+  }
+  const bool joined =
+      hookup.user_namespace >= 0 && setns(hookup.user_namespace, CLONE_NEWUSER) == 0;
+  if (!joined && !command.uid_map.empty() && !leave_root(command.uid_map, command.gid_map)) {
+    dprintf(STDERR_FILENO, "sortie: the command cannot be confined, since it cannot leave root\n");
+    _exit(125);
+  }
+  if (command.lone_root) pretend_other_users();
+  take_over(command.inherited);
+}
+
 // Runs in the child. It writes 0 to `report` at once, and then errno if exec fails.
 [[noreturn]] void become(const std::string& path, std::vector<char*>& arguments, char** environment,
                          int report, bool terminal) {
@@ -80,31 +107,17 @@ Outcome fork_and_exec(const Command& command, const std::string& path, const Hoo
   // parent's group was ever killed.
   for (bool direct = !command.cgroup.empty();; direct = false) {
     Pipe report = make_pipe();
-    const pid_t child = direct ? cgroup.fork_into() : fork();
+    const auto run = [&] {
+      if (!direct && !command.cgroup.empty()) cgroup.join();
+      settle_in(command, hookup);
+      become(path, argv, envp.data(), report.write.get(), hookup.terminal);
+    };
+    const pid_t child = !direct                          ? fork()
+                        : is_unconfined(command, hookup) ? cgroup.vfork_into(run)
+                                                         : cgroup.fork_into();
     if (child < 0 && direct) continue;
     if (child < 0) throw system_error("start a process");
-    if (child == 0) {
-      close(init_socket);
-      for (int i = 0; i < 3; ++i) {
-        if (hookup.streams.at(i) >= 0) dup2(hookup.streams.at(i), i);
-      }
-      if (!direct && !command.cgroup.empty()) cgroup.join();
-      for (const std::string& entrance : command.restraints) {
-        if (!write_setting(entrance, "0"))
-          dprintf(STDERR_FILENO,
-                  "sortie: a limit is not enforced, since its control group cannot be entered\n");
-      }
-      const bool joined =
-          hookup.user_namespace >= 0 && setns(hookup.user_namespace, CLONE_NEWUSER) == 0;
-      if (!joined && !command.uid_map.empty() && !leave_root(command.uid_map, command.gid_map)) {
-        dprintf(STDERR_FILENO,
-                "sortie: the command cannot be confined, since it cannot leave root\n");
-        _exit(125);
-      }
-      if (command.lone_root) pretend_other_users();
-      take_over(command.inherited);
-      become(path, argv, envp.data(), report.write.get(), hookup.terminal);
-    }
+    if (child == 0) run();
     report.write.close();
     std::array<int, 2> numbers{};
     const size_t got =

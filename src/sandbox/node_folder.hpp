@@ -35,6 +35,10 @@ class NodeFolder {
   // Links the run's folder to one of its control groups, whose name ends in the attempt's id.
   // Without that, nobody could remove the group after the runner's death.
   bool note_cgroup(AttemptId attempt, const std::string& path) const;
+  // Leaves only the files that every attempt has, filled with zeros. Making and deleting them is
+  // a tenth of what a short job costs, so the pool gives such a folder to the next attempt.
+  void wipe_run(AttemptId attempt) const;
+  std::string wiped_runs() const { return join_path(root_, "wiped"); }
 
   // A job's working and output folders. Every attempt has them at the same path, since checkpoints
   // often hold absolute ones.

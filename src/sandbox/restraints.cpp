@@ -23,6 +23,8 @@ int64_t counter(const std::string& path, std::string_view name) {
   return to_integer(text.substr(start, text.find('\n', start) - start)).value_or(0);
 }
 
+int64_t machine_kills() { return counter("/proc/vmstat", "oom_kill"); }
+
 bool lists(const std::string& path, std::string_view controller) {
   const std::string text = read_file(path).value_or("");
   return std::ranges::count(split(trim(text), ' '), controller) > 0;
@@ -50,10 +52,7 @@ bool has_limits(const std::string& group) {
 
 Restraints::Restraints(const Wish& wish, const std::string& name, const Place& place,
                        const std::function<void(const std::string&)>& record)
-    : name_(name),
-      place_(place),
-      record_(record),
-      machine_kills_(counter("/proc/vmstat", "oom_kill")) {
+    : name_(name), place_(place), record_(record) {
   const auto put = [](const std::optional<Group>& group, std::string_view file, const auto& value) {
     return group && write_setting(join_path(group->path, file), fmt::format("{}", value));
   };
@@ -129,8 +128,10 @@ Strings Restraints::entrances() const {
   return files;
 }
 
+void Restraints::watch_machine() { machine_kills_ = machine_kills(); }
+
 Strain Restraints::strain() const {
-  Strain strain{.machine_kills = counter("/proc/vmstat", "oom_kill") - machine_kills_};
+  Strain strain{.machine_kills = machine_kills_ ? machine_kills() - *machine_kills_ : 0};
   for (const Group& group : groups_) {
     strain.memory_kills += counter(
         join_path(group.path, group.unified ? "memory.events" : "memory.oom_control"), "oom_kill");

@@ -37,6 +37,8 @@ class Restraints {
   Strings entrances() const;
   // One for each limit that cannot be enforced here.
   const Strings& notices() const { return notices_; }
+  // From now on, what the machine's out-of-memory killer does is part of the strain.
+  void watch_machine();
   Strain strain() const;
 
  private:
@@ -52,7 +54,7 @@ class Restraints {
   std::function<void(const std::string&)> record_;
   std::vector<Group> groups_;
   Strings notices_;
-  int64_t machine_kills_;
+  std::optional<int64_t> machine_kills_;
 };
 
 }  // namespace sortie

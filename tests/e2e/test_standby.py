@@ -1,7 +1,9 @@
 """After a short job its runner and init stand by for the next, which must not be able to tell."""
 
-import shutil
+import contextlib
+import os
 import signal
+import sqlite3
 import subprocess
 import sys
 from pathlib import Path
@@ -9,8 +11,9 @@ from pathlib import Path
 import pytest
 
 from attempts import RUNNER, STANDBY, HeldJob, processes_named, wait_until_cleared
-from harness import BIN, is_alive, kill, kill_and_wait, processes_with, wait_until
+from harness import is_alive, kill, kill_and_wait, processes_with, stat_fields, wait_until
 from recording import values_of
+from test_programs import PROGRAMS, install
 
 WHO = "echo $PPID $(cut -d' ' -f4 /proc/$PPID/stat)"
 
@@ -35,15 +38,8 @@ def is_known_to_stand_by(sortie, runner):
     )
 
 
-def status_of(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    except OSError:
-        return []
-
-
 def is_asleep(pid):
-    return status_of(pid)[:1] == ["S"]
+    return stat_fields(pid)[:1] == ["S"]
 
 
 def has_unread_command(init):
@@ -158,7 +154,7 @@ def test_a_job_is_not_shown_the_cpu_time_of_those_before(sortie, gate):
     def init_has_counted_enough():
         init = sortie("run", "-c", "echo $PPID; timeout 0.1 sh -c 'while :; do :; done'; true").out
         wait_until(lambda: not processes_named(sortie, RUNNER), "the runner to be done")
-        return sum(map(int, status_of(int(init))[13:15])) >= 20
+        return sum(map(int, stat_fields(int(init))[13:15])) >= 20
 
     wait_until(init_has_counted_enough, "a fifth of a second in short jobs")
     job = sortie.submit("-c", str(gate))
@@ -186,17 +182,107 @@ def test_results_are_saved_though_the_runner_dies_before_it_hears_of_the_start(s
 
 
 def test_a_replaced_program_retires_those_that_stand_by(sortie):
-    programs = sortie.base / "bin"
-    programs.mkdir()
-    for name in ("sortie", "sortied", RUNNER):
-        shutil.copy(BIN / name, programs)
-    sortie.env["PATH"] = f"{programs}:/usr/bin:/bin"
+    install(sortie, *PROGRAMS)
     pair = stand_by(sortie)
 
-    Path(shutil.copy(programs / RUNNER, programs / "new")).rename(programs / RUNNER)
+    install(sortie, RUNNER)
 
     assert sortie("run", "--launcher", "torchrun", "--", "echo", "ran").out.endswith("ran\n")
     wait_until(lambda: not any(map(is_alive, pair)), "their end")
+
+
+def hand_to_stopped_runner(sortie, *arguments):
+    """Returns the job, and the runner that has it and waits for SIGCONT."""
+    _, runner = stand_by(sortie)
+    kill(runner, signal.SIGSTOP)
+    wait_until(lambda: stat_fields(runner)[0] == "T")
+    job = sortie.submit(*arguments)
+    named = f'"pid":{runner},'.encode()
+    wait_until(lambda: any(named in it.read_bytes() for it in run_files(sortie, "label")))
+    return job, runner
+
+
+def run_files(sortie, name):
+    return list(sortie.home.glob(f"nodes/*/runs/*/{name}"))
+
+
+def test_a_launcher_starts_though_its_runners_file_was_replaced(sortie):
+    install(sortie, *PROGRAMS)
+    job, runner = hand_to_stopped_runner(sortie, "--launcher", "torchrun", "--", "echo", "ran")
+
+    install(sortie, RUNNER)
+    kill(runner, signal.SIGCONT)
+
+    assert sortie.finish(job)["state"] == "succeeded"
+    assert sortie("logs", job).out.endswith("ran\n")
+
+
+@pytest.mark.parametrize("server_dies", [False, True])
+def test_files_are_laid_out_before_the_claim_is_recorded_but_nothing_runs(sortie, server_dies):
+    sortie.write("code")
+    starts = sortie.base / "starts"
+    job, runner = hand_to_stopped_runner(sortie, "-c", f"echo once >>{starts}")
+
+    with contextlib.closing(sqlite3.connect(sortie.home / "state.db")) as database:
+        database.execute("BEGIN IMMEDIATE")
+        kill(runner, signal.SIGCONT)
+        wait_until(lambda: list(sortie.home.glob(f"nodes/*/jobs/{job}/work/code")), "its files")
+        threads = [int(each) for each in os.listdir(f"/proc/{runner}/task")]
+        wait_until(lambda: all(map(is_asleep, threads)), "the runner to wait")
+        assert not any(b"started_at" in it.read_bytes() for it in run_files(sortie, "reports"))
+        assert not starts.exists()
+        if server_dies:
+            sortie.kill_server()
+
+    assert sortie.finish(job)["state"] == "succeeded"
+    assert starts.read_text() == "once\n"
+
+
+def test_what_a_power_cut_brings_back_of_the_last_job_is_not_taken_for_the_next(sortie, gate):
+    first = sortie.base / "first"
+    job = sortie.submit("-c", f"until [ -e {first} ]; do sleep 0.01; done")
+    sortie.wait_for(job, "running")
+    sortie.kill_server()
+    first.touch()
+    (reports,) = run_files(sortie, "reports")
+    wait_until(lambda: b'"exit_code":0' in reports.read_bytes(), "the status on disk")
+    success = reports.read_bytes()
+    sortie.finish(job)
+    wait_until_cleared(sortie)
+    held = HeldJob(sortie, gate, "")
+
+    run_files(sortie, "reports")[0].write_bytes(success)
+    kill_and_wait(held.runner)
+
+    assert sortie.finish(held.id)["state"] == "failed"
+
+
+def test_the_next_job_gets_the_last_ones_run_folder_with_nothing_in_it(sortie, gate):
+    stand_by(sortie, "echo from the last")
+    wait_until_cleared(sortie)
+    wiped = {folder.stat().st_ino: folder for folder in sortie.home.glob("nodes/*/wiped/*")}
+    files = [file for folder in wiped.values() for file in folder.iterdir()]
+    assert {file.name for file in files} == {"label", "reports"}
+    assert not any(file.read_bytes().strip(b"\0") for file in files)
+
+    job = HeldJob(sortie, gate, "")
+
+    assert run_files(sortie, "label")[0].parent.stat().st_ino in wiped
+    assert sortie("logs", job.id).out == "before\n"
+
+
+def test_a_runner_keeps_no_descriptor_of_its_jobs(sortie):
+    def descriptors_after(jobs):
+        pair = stand_by(sortie)
+        before = [len(os.listdir(f"/proc/{each}/fd")) for each in pair]
+        for _ in range(jobs):
+            sortie("run", "-c", "echo out; echo result >file")
+            wait_until(lambda: not is_alive(pair[1]) or is_known_to_stand_by(sortie, pair[1]))
+        return is_alive(pair[1]) and (before, [len(os.listdir(f"/proc/{it}/fd")) for it in pair])
+
+    before, after = wait_until(lambda: descriptors_after(3), "three short jobs")
+
+    assert after == before
 
 
 @pytest.mark.parametrize("damage", ["echo damaged >$zip", "rm $zip; mkdir $zip", "chmod 0 $zip"])

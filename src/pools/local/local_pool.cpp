@@ -51,6 +51,7 @@ class LocalPool final : public Pool {
         watch_(folder_),
         devices_(settings.devices, machine_.probe_timeout) {
     make_folders(folder_.runs());
+    remove_tree(folder_.wiped_runs());
     cache_size_ = settings.cache.value_or(Bytes{disk_size(folder_.root()).count / 2});
     for (const std::string& name : list_folder(folder_.runs())) {
       if (!AttemptId::valid(name)) continue;
@@ -115,7 +116,8 @@ class LocalPool final : public Pool {
   void clear_cache(UserId user) override { remove_owned_tree(folder_.cache(user)); }
 
   void launch(const Launch& launch) override {
-    make_folders(folder_.run(launch.attempt));
+    if (!is_plain(launch) || !take_wiped_run(launch.attempt))
+      make_folders(folder_.run(launch.attempt));
     const std::string path = folder_.label(launch.attempt);
     const Fd label = open_file(path, O_RDWR | O_CREAT);
     // Locked before the runner exists, so that no crash can leave one that looks dead.
@@ -133,7 +135,7 @@ class LocalPool final : public Pool {
 
   void release(AttemptId attempt) override {
     // Also if its files resist: a later server tries again.
-    watch_.forget(attempt);
+    if (watch_.forget(attempt)) return keep_wiped_run(attempt);
     // A runner that ends in order has removed all this itself.
     if (!exists(folder_.run(attempt))) return;
     folder_.kill_leftovers(attempt);
@@ -155,7 +157,26 @@ class LocalPool final : public Pool {
     return !launch.collect && !launch.contained && !launch.host_user;
   }
 
-  // An upgrade replaces it under a running server.
+  void keep_wiped_run(AttemptId attempt) {
+    const std::string run = folder_.run(attempt);
+    const std::string kept = join_path(folder_.wiped_runs(), attempt.str());
+    if (wiped_.size() < RunnerWatch::most_standing_by &&
+        (rename(run.c_str(), kept.c_str()) == 0 ||
+         (mkdir(folder_.wiped_runs().c_str(), 0700) == 0 &&
+          rename(run.c_str(), kept.c_str()) == 0)))
+      return wiped_.push_back(kept);
+    remove_tree(run);
+  }
+
+  // It fails for an attempt that has been launched before, whose folder is not empty.
+  bool take_wiped_run(AttemptId attempt) {
+    if (wiped_.empty()) return false;
+    const bool taken = rename(wiped_.back().c_str(), folder_.run(attempt).c_str()) == 0;
+    if (taken || errno == ENOENT) wiped_.pop_back();
+    return taken;
+  }
+
+  // An upgrade replaces it under a running server, also behind a link.
   Stamp program() const {
     struct stat status{};
     stat(runner_.c_str(), &status);
@@ -202,6 +223,7 @@ class LocalPool final : public Pool {
   Environment environment_ = runner_environment();
   api::MachineSettings machine_;
   bool declared_;
+  Strings wiped_;
   RunnerWatch watch_;
   DeviceWatch devices_;
 };

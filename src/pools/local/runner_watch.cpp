@@ -16,7 +16,6 @@ namespace {
 
 constexpr int poll_interval_ms = 200;
 constexpr uint64_t bell_key = 0, no_runner = 0;
-constexpr size_t most_standing_by = 4;
 
 bool listen_to(const Fd& epoll, int fd, uint64_t key) {
   epoll_event event{EPOLLIN, {.u64 = key}};
@@ -66,10 +65,9 @@ void RunnerWatch::add_child(AttemptId attempt, const ProcessId& runner, Fd line,
           .first->second;
   if (line && listen_to(epoll_, line.get(), key)) {
     watched.line = std::move(line);
-    return;
+  } else {
+    hang_up(key, watched);
   }
-  listen_for_exit(key, watched, runner.pid);
-  if (!watched.exit) bell_.ring();
 }
 
 std::optional<ProcessId> RunnerWatch::hand_over(AttemptId attempt, std::string_view ticket,
@@ -91,9 +89,10 @@ std::optional<ProcessId> RunnerWatch::hand_over(AttemptId attempt, std::string_v
   return std::nullopt;
 }
 
-void RunnerWatch::forget(AttemptId attempt) {
+bool RunnerWatch::forget(AttemptId attempt) {
   const std::scoped_lock lock{mutex_};
-  runners_.erase(attempt);
+  const auto entry = runners_.extract(attempt);
+  return entry && entry.mapped() == no_runner;
 }
 
 std::vector<Observed> RunnerWatch::list() {

@@ -16,6 +16,8 @@ namespace sortie {
 // without pidfds, are tested at intervals.
 class RunnerWatch {
  public:
+  static constexpr size_t most_standing_by = 4;
+
   explicit RunnerWatch(NodeFolder folder);
   ~RunnerWatch();
 
@@ -27,7 +29,8 @@ class RunnerWatch {
   // `program`, the stamp of its file, is another are sent away.
   std::optional<ProcessId> hand_over(AttemptId attempt, std::string_view ticket, const Fd& label,
                                      Stamp program);
-  void forget(AttemptId attempt);
+  // Returns whether its runner went on to stand by.
+  bool forget(AttemptId attempt);
   std::vector<Observed> list();
   void notify(std::function<void()> on_change);
 

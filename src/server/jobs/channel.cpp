@@ -21,9 +21,12 @@ class Channel final : public http::Feed {
         log_(jobs.log_path(claimed.run)),
         series_(jobs.series_path(claimed.run)),
         facts_{claimed.assignment.owner, claimed.assignment.spec.kind, claimed.assignment.spec.port,
-               claimed.assignment.port_token} {
-    claimed.assignment.series_held = api::repair_log(jobs.series_path(claimed.run));
-    claimed.assignment.log_held = api::repair_log(jobs.log_path(claimed.run));
+               claimed.assignment.port_token},
+        foreseen_(claimed.foreseen) {
+    if (!foreseen_) {
+      claimed.assignment.series_held = api::repair_log(jobs.series_path(claimed.run));
+      claimed.assignment.log_held = api::repair_log(jobs.log_path(claimed.run));
+    }
     assignment_ = to_json(claimed.assignment);
   }
 
@@ -41,8 +44,12 @@ class Channel final : public http::Feed {
   }
 
   Next pull(std::string& out) override {
-    if (!assignment_.empty())
+    if (!assignment_.empty()) {
       put_frame(out, api::frame::assignment, std::exchange(assignment_, {}));
+      if (foreseen_) return Next::more;
+    }
+    // A failure ends the connection. The first orders tell the runner that there was none.
+    if (std::exchange(foreseen_, false)) record_claim(jobs_, claim_);
     if (!orders_.confirmed && job_changed_.exchange(false)) {
       const db::JobRow job = jobs_.database.read(
           [&](db::Session& session) { return db::get_job(session, claim_.key.job); });
@@ -138,6 +145,7 @@ class Channel final : public http::Feed {
   Claim claim_;
   api::LogFiles log_, series_;
   Tunnels::Facts facts_;
+  bool foreseen_;
   std::function<void()> wake_;
   std::shared_ptr<void> attachment_;  // while the command runs
   int64_t unchecked_ = 0;
@@ -153,8 +161,9 @@ class Channel final : public http::Feed {
 }  // namespace
 
 std::unique_ptr<http::Feed> open_channel(const JobContext& jobs, Claim claim) {
-  Claimed claimed = claim_run(jobs, claim);
-  return std::make_unique<Channel>(jobs, std::move(claim), std::move(claimed));
+  auto claimed = foresee_claim(jobs, claim);
+  if (!claimed) claimed = claim_run(jobs, claim);
+  return std::make_unique<Channel>(jobs, std::move(claim), std::move(*claimed));
 }
 
 }  // namespace sortie

@@ -106,7 +106,8 @@ http::Reply channel(const JobContext& jobs, const Call& call) {
     throw Error{refusal};
   }
   const Claim claim{call.caller.runner.value(), call.text("claim").value_or(""),
-                    call.text("host").value_or(""), call.flag("collect").value_or(false)};
+                    call.text("host").value_or(""), call.flag("collect").value_or(false),
+                    call.flag("early").value_or(false)};
   if (claim.id.empty()) throw Error{Code::invalid, "the parameter 'claim' is missing"};
   return {.status = 101,
           .fields = {{"Connection", "Upgrade"}, {"Upgrade", std::string{api::runner_protocol}}},
@@ -163,15 +164,18 @@ void add_output_routes(Routes& routes, const JobContext& jobs) {
              .access = Access::runner,
              .takes = json_of<Results>(),
              .statuses = {204}});
-  add(channel, {.method = "GET",
-                .path = "/runner/channel",
-                .name = "openRunnerChannel",
-                .summary = "Claim a node of an attempt, and upgrade to its control channel",
-                .access = Access::runner,
-                .parameters = {{"claim", "string", "The runner's own id"},
-                               {"host", "string", "Its machine's name"},
-                               {"collect", "boolean", "It only saves what a dead runner left"}},
-                .statuses = {101}});
+  add(channel,
+      {.method = "GET",
+       .path = "/runner/channel",
+       .name = "openRunnerChannel",
+       .summary = "Claim a node of an attempt, and upgrade to its control channel",
+       .access = Access::runner,
+       .parameters = {{"claim", "string", "The runner's own id"},
+                      {"host", "string", "Its machine's name"},
+                      {"collect", "boolean", "It only saves what a dead runner left"},
+                      {"early", "boolean",
+                       "The job may come before the claim holds, as the first orders say"}},
+       .statuses = {101}});
 }
 
 }  // namespace sortie
