@@ -66,6 +66,8 @@ class Execution {
     try {
       return run_command(supervisor);
     } catch (const Cancelled& cancelled) {
+      // The attempt is still free for another runner.
+      if (!at_.uplink.news().claimed) throw Error{Code::unreachable, "it was told to end"};
       return {.cause = cancelled.cause, .at = now()};
     } catch (const Apart& apart) {
       return {.cause = Cause::not_started, .at = now(), .problem = apart.reason};

@@ -69,8 +69,10 @@ api::Report Spool::load() const {
   FrameReader frames;
   frames.feed(read_file(reports_path(folder_)).value_or(""));
   try {
-    if (const auto owner = frames.next(); !owner || owner->body != base_name(folder_)) return {};
-    while (const auto frame = frames.next()) last = from_json<api::Report>(frame->body);
+    while (const auto frame = frames.next()) {
+      if (frame->type != owner_frame) last = from_json<api::Report>(frame->body);
+      if (frame->type == owner_frame && frame->body != base_name(folder_)) break;
+    }
   } catch (const Error&) {
     // Torn by a power cut: the one before counts.
   }

@@ -21,7 +21,8 @@ std::string NodeFolder::cache(UserId user) const {
 
 std::optional<RunLabel> NodeFolder::read_label(AttemptId attempt) const {
   try {
-    return from_json<RunLabel>(read_file(label(attempt)).value_or(""));
+    auto found = from_json<RunLabel>(read_file(label(attempt)).value_or(""));
+    return found.attempt.value_or(attempt) == attempt ? std::optional{found} : std::nullopt;
   } catch (const Error&) {
     return std::nullopt;
   }

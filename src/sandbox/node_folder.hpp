@@ -13,8 +13,9 @@ struct RunLabel {
   JobId job;
   int node = 0;
   std::optional<ProcessId> runner;
+  std::optional<AttemptId> attempt;  // another, if a power cut has undone the wiping
 };
-BOOST_DESCRIBE_STRUCT(RunLabel, (), (version, job, node, runner))
+BOOST_DESCRIBE_STRUCT(RunLabel, (), (version, job, node, runner, attempt))
 
 // The runner gets the locked label under this descriptor.
 constexpr int run_lock_descriptor = 3;

@@ -12,7 +12,7 @@ namespace sortie {
 namespace {
 
 constexpr std::string_view magic = "SortieIndex";
-constexpr uint8_t format_version = 1;
+constexpr uint8_t format_version = 2;  // in 1 no folder has a stamp
 
 void put_node(std::string& out, const Node& node) {
   put_entry(out, node.entry);

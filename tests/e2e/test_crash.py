@@ -173,7 +173,8 @@ def test_a_retry_resumes_what_a_killed_runner_left(sortie, gate):
     assert sortie.result(job, "workdir/steps") == b"1\n2\n"
 
 
-def test_the_true_status_outlasts_both_the_server_and_the_runner(sortie, gate):
+@pytest.mark.parametrize("names_its_attempt", [True, False])
+def test_the_true_status_outlasts_both_the_server_and_the_runner(sortie, gate, names_its_attempt):
     job = HeldJob(sortie, gate, "echo after; exit 5")
     sortie.kill_server()
     gate.open()
@@ -181,6 +182,8 @@ def test_the_true_status_outlasts_both_the_server_and_the_runner(sortie, gate):
     wait_until(lambda: b'"exit_code":5' in spool.read_bytes(), "the status on disk")
 
     kill_and_wait(job.runner)
+    if not names_its_attempt:
+        spool.write_bytes(spool.read_bytes().partition(spool.parent.name.encode())[2])
 
     sortie("wait", job.id, status=5)
     assert sortie("logs", job.id).out == "before\nafter\n"

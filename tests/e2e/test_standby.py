@@ -217,8 +217,8 @@ def test_a_launcher_starts_though_its_runners_file_was_replaced(sortie):
     assert sortie("logs", job).out.endswith("ran\n")
 
 
-@pytest.mark.parametrize("server_dies", [False, True])
-def test_files_are_laid_out_before_the_claim_is_recorded_but_nothing_runs(sortie, server_dies):
+@pytest.mark.parametrize("victims", ["", "server", "server and runner"])
+def test_files_are_laid_out_before_the_claim_is_recorded_but_nothing_runs(sortie, victims):
     sortie.write("code")
     starts = sortie.base / "starts"
     job, runner = hand_to_stopped_runner(sortie, "-c", f"echo once >>{starts}")
@@ -231,8 +231,11 @@ def test_files_are_laid_out_before_the_claim_is_recorded_but_nothing_runs(sortie
         wait_until(lambda: all(map(is_asleep, threads)), "the runner to wait")
         assert not any(b"started_at" in it.read_bytes() for it in run_files(sortie, "reports"))
         assert not starts.exists()
-        if server_dies:
+        if "server" in victims:
             sortie.kill_server()
+        if "runner" in victims:
+            kill(runner, signal.SIGTERM)
+            wait_until(lambda: not is_alive(runner), "its end")
 
     assert sortie.finish(job)["state"] == "succeeded"
     assert starts.read_text() == "once\n"
@@ -255,6 +258,21 @@ def test_what_a_power_cut_brings_back_of_the_last_job_is_not_taken_for_the_next(
     kill_and_wait(held.runner)
 
     assert sortie.finish(held.id)["state"] == "failed"
+
+
+def test_a_label_that_names_another_attempt_costs_no_job_its_files(sortie, gate):
+    held = HeldJob(sortie, gate, "cat early")
+    (label,) = run_files(sortie, "label")
+    sortie.kill_server()
+    orphan = label.parent.with_name("0123456789abcdef")
+    orphan.mkdir()
+    (orphan / "label").write_bytes(label.read_bytes())
+
+    sortie("server", "start")
+    wait_until(lambda: not orphan.exists(), "the orphan's removal")
+    gate.open()
+
+    assert sortie.finish(held.id)["state"] == "succeeded"
 
 
 def test_the_next_job_gets_the_last_ones_run_folder_with_nothing_in_it(sortie, gate):

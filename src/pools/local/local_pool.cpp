@@ -122,7 +122,7 @@ class LocalPool final : public Pool {
     const Fd label = open_file(path, O_RDWR | O_CREAT);
     // Locked before the runner exists, so that no crash can leave one that looks dead.
     if (!try_lock(label.get(), path)) return watch_.add(launch.attempt, std::nullopt);
-    RunLabel content{.job = launch.job, .node = launch.node};
+    RunLabel content{.job = launch.job, .node = launch.node, .attempt = launch.attempt};
     write_label(label, content, path);
     const std::string ticket =
         to_json(api::Ticket{home_.folder(), launch.token, launch.attempt, launch.job, launch.node,

@@ -39,7 +39,8 @@ std::string boot_script(const api::Ticket& ticket, const RunnerProgram& program,
         shell_word(replace_all(replace_all(address.substr(0, colon), "[", ""), "]", "") + "/" +
                    address.substr(colon + 1)));
   }
-  // A node may have neither curl nor wget, and bash can do without.
+  // A node may have neither curl nor wget, and bash can do without. A copy that another job has
+  // fetched meanwhile is not replaced, since on a shared disk another node may be running it.
   return fmt::format(R"sh(export {0}={1}
 {2}=$(set -u; printf %s "{3}") && export {2} || exit {4}
 mkdir -p -m 700 "${2}" && [ -O "${2}" ] && [ ! -L "${2}" ] || exit {4}
@@ -52,7 +53,9 @@ for try in 1 2 3 4 5; do
     timeout 3 bash -c ': <"/dev/tcp/$0"' "$place" 2>/dev/null || continue
     timeout 120 bash -c 'exec 3<>"/dev/tcp/$0"; printf "GET {8}{5} HTTP/1.0\r\n\r\n" >&3
       while read -r line && [ ${{#line}} -gt 1 ]; do :; done <&3; cat <&3' "$place" >"$own.$$"
-    [ "$(sha256sum <"$own.$$")" = "{5}  -" ] && chmod 700 "$own.$$" && mv "$own.$$" "$own" && exec "$own" node
+    [ "$(sha256sum <"$own.$$")" = "{5}  -" ] && chmod 700 "$own.$$" &&
+      {{ ln "$own.$$" "$own" 2>/dev/null || [ -x "$own" ] || mv "$own.$$" "$own"; }} &&
+      rm -f "$own.$$" && exec "$own" node
     rm -f "$own.$$"
   done
   sleep "$try"
