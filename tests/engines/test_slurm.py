@@ -89,7 +89,7 @@ def test_a_scratch_that_one_node_cannot_make_is_named_and_not_tried_again(user, 
     engine.nodes["n2"].run("rm /tmp/own")
 
 
-def test_a_login_nodes_limits_and_temporary_folder_stay_behind(user):
+def test_a_login_nodes_limits_niceness_and_temporary_folder_stay_behind(user):
     user("server", "start")
     user.env["TMPDIR"] = str(user.base)
     user.prefix += ["prlimit", "--cpu=600:", "nice"]
