@@ -34,12 +34,15 @@ SWEEP_JOBS = 10_000
 ARRAY_JOBS = 1000
 EDITS_PER_ROUND = 3
 IDLE_SECONDS = 3
+# Every queue clears up after its client has left, which the next contender is not to pay for.
+SETTLING_SECONDS = 0.05
 
 
 def latency(trial: Trial) -> list[Result]:
     result = Result("latency", "`true` in a small folder, from submission to exit", "ms")
     with trial.warm_queues() as started:
         for name in trial.turns(range(trial.rounds)):
+            time.sleep(SETTLING_SECONDS)
             with milliseconds(result, name):
                 started[name].run_job("true")
     return [result]

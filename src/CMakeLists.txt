@@ -44,3 +44,7 @@ set_source_files_properties(server/console/files.cpp PROPERTIES OBJECT_DEPENDS $
 sortie_program(sortie cli PORTABLE)
 sortie_program(sortie-runner runner PORTABLE)
 sortie_program(sortied server)
+# The kernel can then map its code in huge pages, which shortens each start and exit.
+if(LLD)
+  target_link_options(sortie PRIVATE -Wl,-z,max-page-size=0x200000,-z,separate-loadable-segments)
+endif()

@@ -19,7 +19,7 @@ bool has_python(const Node& folder) {
 // Those that it is told to choose from, or all if it is told nothing.
 Strings pyenv_versions(const std::string& root, const std::string& folder, std::string told) {
   const auto hear = [&](const std::string& file) {
-    if (!is_folder(file)) told += ":" + read_file(file, 4 * KiB).value_or("");
+    told += ":" + read_file(file, 4 * KiB).value_or("");
   };
   hear(join_path(root, "version"));
   for (std::string_view above = folder; above.size() > 1; above = parent_of(above))

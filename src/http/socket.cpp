@@ -147,6 +147,7 @@ Fd connect_unix(const std::string& path) {
   const SocketAddress address = unix_address(path);
   Fd socket = make_socket(address, 0);  // blocks while the backlog is full
   if (connect(socket.get(), &address.any, address.length) != 0) throw unreachable(path, errno);
+  set_option(socket.get(), SOL_SOCKET, SO_SNDBUF, 512 * 1024);  // for logs and packs
   set_nonblocking(socket.get());
   return socket;
 }

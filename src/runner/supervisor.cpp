@@ -92,6 +92,10 @@ bool Supervisor::copy_output(LogStream stream, const Surroundings& around) {
   // A terminal says so with an error.
   if (got == 0 || (got < 0 && errno == EIO)) pipe.close();
   if (got <= 0) return false;
+  // A command that fills its pipe is given a larger one, so that the two take fewer turns.
+  if (got == std::ssize(buffer) &&
+      !std::exchange(course_.widened[static_cast<size_t>(stream)], true))
+    fcntl(pipe.get(), F_SETPIPE_SZ, static_cast<int>(256 * KiB));
   around.spool.append(stream, {buffer.data(), static_cast<size_t>(got)});
   around.uplink.spool_grew();
   return true;

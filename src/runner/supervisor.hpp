@@ -60,6 +60,7 @@ class Supervisor {
     FrameReader frames;
     std::optional<Steady::time_point> started, lasts_at, abandon_at;
     std::optional<TimePoint> exited;  // when the command did, by itself
+    std::array<bool, 2> widened{};    // each stream's pipe
     bool hung_up = false;
     bool untouched = false;  // init is as it was before
     std::optional<Cause> stopped_for;
