@@ -28,8 +28,8 @@ std::optional<AttemptId> attempt_of(const json::Value& object) {
 }  // namespace
 
 void Tracker::follow(std::function<void()> on_change) {
+  // They stay, since other threads may still ask them.
   for (auto& mirror : mirrors_) mirror->stop();
-  mirrors_.clear();
   thread_.request_stop();
   news_.ring();
   thread_ = {};

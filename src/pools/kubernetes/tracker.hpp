@@ -26,7 +26,7 @@ class Tracker {
   Tracker(const Tracker&) = delete;
   ~Tracker() { follow({}); }
 
-  // Watches the cluster, and calls that when observe() may differ. An empty one ends it.
+  // Watches the cluster, and calls that when observe() may differ. An empty one ends it for good.
   void follow(std::function<void()> on_change);
   // Throws unless the cluster has answered once.
   void require_listed();
