@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from harness import ROOT
+from harness import BIN, ROOT
 
 sys.path.append(str(ROOT / "tests/campaigns"))
 
@@ -20,6 +20,8 @@ pytestmark = pytest.mark.xdist_group("power")
 
 @pytest.fixture(scope="module")
 def recording():
+    if BIN.parent.name == "threads":
+        pytest.skip("the thread sanitizer does not start beside the library that records writes")
     # A job that starts after the cut copies its results from this user's folder.
     with new_user() as sortie:
         yield record(sortie)
